@@ -1,0 +1,1 @@
+"""Routes findings to the people who should hear of them."""

@@ -1,0 +1,7 @@
+"""The `alerts` section of the configuration file."""
+
+from diagnosis.section import Section
+
+
+class AlertsConfig(Section):
+    pass

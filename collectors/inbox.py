@@ -1,0 +1,94 @@
+"""The one queue between the collectors' threads and the loop that diagnoses. It also keeps the time."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol, TypeAlias
+
+from diagnosis.observations.base import Blind, Observation, Tick
+
+Decode: TypeAlias = Callable[[float], Iterable[Observation]]
+"""Turns what a reader framed into redacted observations, given the time at which it arrived."""
+
+_ITEM_OVERHEAD = 256
+_TAKE_BYTES = 1 << 20
+_JUMP_SECONDS = 5.0
+_SLEW = 0.9  # the pace of our time while a wall clock that was set back catches up
+
+
+class Collector(Protocol):
+    """Reads from the outside on threads of its own, into an inbox. It reports trouble as a `SourceStatus`."""
+
+    def start(self) -> None:
+        """Returns at once."""
+
+    def stop(self) -> None:
+        """Returns within a second."""
+
+
+class Inbox:
+    """Bounded in bytes: when the loop falls behind, readers wait and nothing is dropped."""
+
+    def __init__(
+        self,
+        capacity: int = 16 << 20,
+        wall: Callable[[], float] = time.time,
+        monotonic: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._capacity = capacity
+        self._wall, self._monotonic = wall, monotonic
+        self._items: deque[tuple[float, Decode, int]] = deque()
+        self._size = 0
+        self._changed = threading.Condition()
+        self._closed = False
+        self._now, self._stamped_at = wall(), monotonic()
+
+    def now(self) -> float:
+        """The wall clock, except that it never goes back, and a leap forward is recorded as a gap."""
+        with self._changed:
+            wall, monotonic = self._wall(), self._monotonic()
+            elapsed, last = monotonic - self._stamped_at, self._now
+            self._now, self._stamped_at = max(wall, last + elapsed * _SLEW), monotonic
+            if wall - last - elapsed > _JUMP_SECONDS:
+                blind = Blind(wall, last, "the clock jumped, or this machine slept")
+                self._items.append((wall, lambda _: [blind], 0))
+            return self._now
+
+    @property
+    def lag(self) -> float:
+        """How long the oldest item has waited."""
+        with self._changed:
+            return self.now() - self._items[0][0] if self._items else 0.0
+
+    def put(self, decode: Decode, size: int = 0) -> None:
+        """Queue work for the loop's thread, waiting while the inbox is full."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._size < self._capacity or self._closed)
+            if not self._closed:
+                arrived = self.now()
+                self._items.append((arrived, decode, size + _ITEM_OVERHEAD))
+                self._size += size + _ITEM_OVERHEAD
+                self._changed.notify_all()
+
+    def take(self, timeout: float) -> Iterator[Observation]:
+        """Decode what is waiting, in order of arrival. A tick follows whenever that empties the inbox."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._items or self._closed, timeout)
+            now, taken, size = self.now(), [], 0
+            while self._items and size < _TAKE_BYTES:
+                taken.append(self._items.popleft())
+                size += taken[-1][2]
+            self._size -= size
+            caught_up = not self._items
+            self._changed.notify_all()
+        for arrived, decode, _ in taken:
+            yield from decode(arrived)
+        if caught_up:
+            yield Tick(now)
+
+    def close(self) -> None:
+        """Release waiting readers and accept no more. What is queued can still be taken."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()

@@ -1,0 +1,1 @@
+"""Reads operator logs and audit logs."""

@@ -1,0 +1,1 @@
+"""Pages, charts, the WebSocket and the REST API."""

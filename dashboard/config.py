@@ -1,0 +1,7 @@
+"""The `access` section of the configuration file."""
+
+from diagnosis.section import Section
+
+
+class AccessConfig(Section):
+    pass

@@ -1,0 +1,101 @@
+"""The part of the configuration file that tunes diagnosis."""
+
+from fnmatch import fnmatchcase
+from typing import Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from diagnosis.cel import Expression
+from diagnosis.findings import Fault
+from diagnosis.objects import ObjectKey
+from diagnosis.reconciles.config import ControllerMapping
+from diagnosis.section import Duration, Section
+from diagnosis.thresholds import THRESHOLDS
+from diagnosis.workflows.config import DeclaredWorkflow
+
+
+def _known_rule(rule: str) -> str:
+    if rule not in THRESHOLDS:
+        raise ValueError(f"there is no rule {rule!r}; the rules are {', '.join(THRESHOLDS)}")
+    return rule
+
+
+class Tuning(Section):
+    """One rule's thresholds, and under `kinds` the same again for single kinds."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Duration] = Field(init=False)
+
+    kinds: dict[str, dict[str, Duration]] = {}
+
+
+class Ignore(Section):
+    """`namespace`, `name` and `field` may hold `*`."""
+
+    reason: str = Field(min_length=1)
+    rule: str | None = None
+    kind: str | None = None
+    namespace: str | None = None
+    name: str | None = None
+    field: str | None = None
+
+    @model_validator(mode="after")
+    def _selects_something(self) -> Self:
+        if not (self.rule or self.kind or self.field or self.names_objects):
+            raise ValueError("say what to ignore: a rule, kind, namespace, name or field")
+        if self.rule:
+            _known_rule(self.rule)
+        return self
+
+    @property
+    def names_objects(self) -> bool:
+        return bool(self.namespace or self.name)
+
+    def covers_cause(self, fault: Fault) -> bool:
+        # Brackets are part of a field's path, not a class of characters.
+        pattern = (self.field or "").replace("[", "[[]")
+        return (
+            self.rule in (None, fault.rule)
+            and (not self.kind or (fault.kind is not None and fault.kind.is_named(self.kind)))
+            and (not pattern or (bool(fault.fields) and all(fnmatchcase(field, pattern) for field in fault.fields)))
+        )
+
+    def covers_object(self, key: ObjectKey) -> bool:
+        return fnmatchcase(key.namespace, self.namespace or "*") and fnmatchcase(key.name, self.name or "*")
+
+
+class HealthOverride(Section):
+    """The first expression that holds decides, in this order. When none does, the object is progressing."""
+
+    kind: str
+    suspended: Expression | None = None
+    degraded: Expression | None = None
+    healthy: Expression
+
+
+class Quirk(Section):
+    """Something that a project does by design."""
+
+    kind: str
+    repeats: list[str] = []  # lists of conditions in which a type may repeat
+    measurements: list[str] = []  # fields that are meant to keep changing
+    bookkeeping: list[str] = []  # fields that say nothing about the object
+
+
+class DiagnosisConfig(Section):
+    rules: dict[str, Tuning] = {}
+    ignore: list[Ignore] = []
+    health: list[HealthOverride] = []
+    quirks: list[Quirk] = []
+    workflows: list[DeclaredWorkflow] = []
+    controllers: list[ControllerMapping] = []
+
+    @field_validator("rules")
+    @classmethod
+    def _known_thresholds(cls, rules: dict[str, Tuning]) -> dict[str, Tuning]:
+        for rule, tuning in rules.items():
+            known = THRESHOLDS[_known_rule(rule)]
+            for name in (name for given in (tuning.model_extra or {}, *tuning.kinds.values()) for name in given):
+                if name not in known:
+                    raise ValueError(f"{rule} has no threshold {name!r}; it has {', '.join(known)}")
+        return rules

@@ -1,0 +1,161 @@
+"""The life cycle of findings: open, update, resolve after a quiet period, reopen."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec.structs import replace
+
+from diagnosis.config import Ignore
+from diagnosis.findings import MOST_OBJECTS, SEVERITY_RANK, Fault, Finding, FindingEvent, Severity, finding_id
+from diagnosis.objects import Json, ObjectKey
+
+# Rates and durations in a summary drift all the time; they are passed on no more often than this.
+_REFRESH_SECONDS = 5.0
+_SLOWEST_REFRESH_SECONDS = 300.0
+
+
+@dataclass(slots=True)
+class Joined:
+    """What another source adds to a finding, such as the reconciles that a loop of writes costs."""
+
+    controller: str | None
+    evidence: Json
+    severity: Severity = "info"
+
+
+@dataclass(slots=True)
+class Standing:
+    """An open finding."""
+
+    finding: Finding
+    members: Sequence[ObjectKey]
+    explains: Sequence[ObjectKey] = ()
+    last_seen: float = 0.0
+    reported_at: float = 0.0
+    quiet_since: float | None = None  # None while the fault holds, or cannot be seen
+    joined: Joined | None = None
+
+
+class Ledger:
+    def __init__(
+        self,
+        cluster: str,
+        ignores: Sequence[Ignore],
+        reference: Callable[[ObjectKey], Json],
+        emit: Callable[[FindingEvent], None],
+    ) -> None:
+        self._cluster = cluster
+        self._ignores = ignores
+        self._reference = reference
+        self._emit = emit
+        self._open: dict[str, dict[str, Standing]] = {}
+        self.ignored: dict[str, tuple[Fault, Ignore]] = {}
+
+    def standing(self, *rules: str) -> Iterator[Standing]:
+        """The open findings of these rules, or of all."""
+        for rule in rules or list(self._open):
+            yield from self._open.get(rule, {}).values()
+
+    def restore(self, finding: Finding) -> None:
+        members = [ObjectKey.from_reference(reference) for reference in finding.objects]
+        self._open.setdefault(finding.rule, {})[finding.id] = Standing(finding, members, last_seen=finding.last_seen_at)
+
+    def settle(
+        self, now: float, rules: Sequence[str], faults: Iterable[Fault], quiet_period: Callable[[Finding], float | None]
+    ) -> None:
+        """Take the faults that these rules see now. `quiet_period` is None for a finding that is out of sight."""
+        seen = set()
+        for fault in faults:
+            identity = finding_id(self._cluster, fault)
+            if identity not in seen and (kept := self._without_ignored(identity, fault)):
+                seen.add(identity)
+                self._report(now, identity, kept)
+        for standing in [standing for standing in self.standing(*rules) if standing.finding.id not in seen]:
+            period = quiet_period(standing.finding)
+            if period is None:
+                standing.quiet_since = None
+                continue
+            if standing.quiet_since is None:
+                standing.quiet_since = now
+            if now - standing.quiet_since >= period:
+                self._resolve(now, standing)
+
+    def interrupt_quiet(self) -> None:
+        """A quiet period counts only when it was watched from end to end."""
+        for standing in self.standing():
+            standing.quiet_since = None
+
+    def _without_ignored(self, identity: str, fault: Fault) -> Fault | None:
+        for ignore in self._ignores:
+            if ignore.covers_cause(fault):
+                members = [key for key in fault.members if not ignore.covers_object(key)]
+                if not members and (fault.members or not ignore.names_objects):
+                    self.ignored[identity] = fault, ignore
+                    return None
+                fault = replace(fault, members=members)
+        return fault
+
+    def _report(self, now: float, identity: str, fault: Fault) -> None:
+        standing = self._open.setdefault(fault.rule, {}).get(identity)
+        if standing is None:
+            finding = self._describe(identity, fault, now, opened_at=now)
+            standing = self._open[fault.rule][identity] = Standing(finding, fault.members)
+            self._announce(now, "opened", standing)
+        else:
+            self._update(now, standing, fault)
+        standing.explains, standing.last_seen, standing.quiet_since = fault.explains, fault.last_seen or now, None
+
+    def _update(self, now: float, standing: Standing, fault: Fault) -> None:
+        was, joined = standing.finding, standing.joined
+        # An episode keeps its worst severity, so that a rate on a threshold does not page again and again.
+        severity = max(
+            was.severity, fault.severity, joined.severity if joined else "info", key=SEVERITY_RANK.__getitem__
+        )
+        preexisting = was.preexisting and fault.preexisting
+        worse = severity != was.severity or preexisting != was.preexisting
+        refresh = min(max(_REFRESH_SECONDS, (now - was.opened_at) / 60), _SLOWEST_REFRESH_SECONDS)
+        changed = len(fault.members) != was.object_count or fault.root != was.root or fault.nodes != was.nodes
+        if not (worse or changed or now - standing.reported_at >= refresh):
+            return
+        finding = replace(self._describe(was.id, fault, now, was.opened_at), severity=severity, preexisting=preexisting)
+        if joined:
+            controller = finding.controller or joined.controller
+            finding = replace(finding, controller=controller, evidence=finding.evidence | joined.evidence)
+        standing.finding, standing.members = finding, fault.members
+        self._announce(now, "escalated" if worse else "updated", standing)
+
+    def _resolve(self, now: float, standing: Standing) -> None:
+        del self._open[standing.finding.rule][standing.finding.id]
+        standing.finding = replace(standing.finding, state="resolved", last_seen_at=standing.last_seen, resolved_at=now)
+        self._announce(now, "resolved", standing)
+
+    def _announce(
+        self, now: float, what: Literal["opened", "updated", "escalated", "resolved"], standing: Standing
+    ) -> None:
+        standing.reported_at = now
+        self._emit(FindingEvent(now, what, standing.finding, standing.members))
+
+    def _describe(self, identity: str, fault: Fault, now: float, opened_at: float) -> Finding:
+        return Finding(
+            id=identity,
+            rule=fault.rule,
+            severity=fault.severity,
+            state="open",
+            preexisting=fault.preexisting,
+            cluster=self._cluster,
+            kind=str(fault.kind or ""),
+            summary=fault.summary,
+            fix=fault.fix,
+            object_count=len(fault.members),
+            objects=[self._reference(key) for key in sorted(fault.members)[:MOST_OBJECTS]],
+            fields=fault.fields,
+            managers=fault.managers,
+            controller=fault.controller,
+            nodes=fault.nodes,
+            root=fault.root,
+            opened_at=opened_at,
+            last_seen_at=fault.last_seen or now,
+            resolved_at=None,
+            evidence=fault.evidence,
+        )

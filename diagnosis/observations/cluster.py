@@ -1,0 +1,59 @@
+"""What watching the API server shows. A watch covers one kind in one namespace, or in all when that is empty."""
+
+from typing import Literal
+
+from diagnosis.objects import GroupKind, Json
+from diagnosis.observations.base import Observation
+
+
+class ObjectSeen(Observation, tag="OBJECT"):
+    """A redacted object, with its `apiVersion` and `kind`. A recording has `event` as the line's type."""
+
+    event: Literal["ADDED", "MODIFIED", "DELETED"]
+    object: Json
+    listed: bool = False  # found by a list, so when and how often it was written is unknown
+    partial: bool = False  # metadata only
+
+
+class ListStarted(Observation, tag="LISTING"):
+    """Known objects that are not listed between this and `Synced` were deleted while we were not looking."""
+
+    kind: GroupKind
+    namespace: str = ""
+
+
+class Synced(Observation, tag="SYNCED"):
+    """The watch is current, after a list or a resume: an object that is absent now does not exist."""
+
+    kind: GroupKind
+    namespace: str = ""
+
+
+class WatchLost(Observation, tag="GAP"):
+    """Nothing is known of these objects until the next `Synced`."""
+
+    kind: GroupKind
+    namespace: str = ""
+    reason: str = ""
+    since: float | None = None  # when the last sign of life was earlier than the discovery of the loss
+
+
+class WatchEnded(Observation, tag="UNWATCHED"):
+    """The kind is no longer served or no longer wanted, so its objects are gone from view for good."""
+
+    kind: GroupKind
+    namespace: str = ""
+    reason: str = ""
+
+
+class ResumePoint(Observation, tag="RESUME"):
+    """Everything up to this version has been passed on. It follows the objects that it covers."""
+
+    kind: GroupKind
+    namespace: str
+    api_version: str
+    resource_version: str
+
+
+class FirstListingDone(Observation, tag="READY"):
+    """Every kind found at start-up has been listed, or has failed and been reported."""

@@ -1,0 +1,57 @@
+"""What is extracted from operator logs and audit logs. Raw lines are never kept."""
+
+from typing import Literal
+
+from diagnosis.objects import ObjectKey
+from diagnosis.observations.base import Observation
+
+
+class Logged(Observation, kw_only=True):
+    """Logs seldom name an object in full: whatever a line does not say is empty."""
+
+    framework: str = ""
+    controller: str = ""
+    group: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+
+
+class OperatorStarted(Logged, tag="STARTED", kw_only=True):
+    pass
+
+
+class Reconciled(Logged, tag="RECONCILE", kw_only=True):
+    """One whole reconcile, which ended at `time`."""
+
+    started: float | None = None
+    outcome: Literal["success", "requeue", "requeue_after", "error", "unknown"] = "unknown"
+    resource_version: str = ""  # of the copy that it started from
+    error: str = ""  # redacted
+    exhausted: bool = False  # no retry will follow
+    inferred: bool = False  # pieced together from the operator's own lines, so counts are a lower bound
+    repeated_steps: dict[str, int] = {}  # masked text of each step logged more than once, and how often
+    failed_nodes: dict[str, str] = {}  # workflow node and its redacted error
+
+
+class NodeLogged(Logged, tag="NODE", kw_only=True):
+    """A step of a workflow, sent before the `Reconciled` of the pass that it belongs to."""
+
+    node: str  # the dependent's class as logged, with any `@hash`
+    step: Literal["considered", "skipped", "started", "ready", "not-ready", "edge", "deleted"]
+    parent: str = ""  # of an edge
+    causes: list[str] = []  # of a skip
+
+
+class Audited(Observation, tag="AUDIT"):
+    """One completed write request. `key.kind` is empty when only the plural `resource` is known."""
+
+    key: ObjectKey
+    resource: str
+    verb: str
+    code: int
+    user: str
+    manager: str
+    subresource: str = ""
+    resource_version: str = ""  # of the response, at audit levels that log it
+    message: str = ""

@@ -1,0 +1,31 @@
+"""Patches: the exact difference between two versions, in a form that survives JSON.
+
+A step is `(pointer,)` to delete a key, `(pointer, value)` to set one, or
+`(pointer, start, count, entries)` to replace a slice of a list.
+"""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from diagnosis.objects import Json
+
+Pointer: TypeAlias = tuple[str | int, ...]
+Patch: TypeAlias = list[Sequence[Any]]
+
+
+def apply_patch(obj: Json, patch: Patch) -> Json:
+    """The next version. `obj` is left as it was, and shares with the result what did not change."""
+    result = dict(obj)
+    for pointer, *arguments in patch:
+        parent: Any = result
+        for step in pointer[:-1]:
+            parent[step] = parent = parent[step].copy()
+        last = pointer[-1]
+        match arguments:
+            case []:
+                del parent[last]
+            case [value]:
+                parent[last] = value
+            case [start, count, entries]:
+                parent[last] = [*parent[last][:start], *entries, *parent[last][start + count :]]
+    return result

@@ -1,0 +1,40 @@
+"""Field paths such as `status.conditions[type=Ready].reason`."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+_PLAIN_KEY = re.compile(r"[\w-]+")
+
+
+class Entry(NamedTuple):
+    """An entry of a list. With keys, `position` counts earlier entries that have the same ones."""
+
+    keys: tuple[tuple[str, str], ...]
+    position: int = 0
+
+    def __str__(self) -> str:
+        if not self.keys:
+            return "[*]" if self.position < 0 else f"[{self.position}]"
+        repeat = f"#{self.position + 1}" if self.position else ""
+        return f"[{','.join(f'{key}={value}' for key, value in self.keys)}{repeat}]"
+
+
+Path: TypeAlias = tuple[str | Entry, ...]
+
+ANY_ENTRY = Entry((), -1)
+
+
+@lru_cache(4096)
+def format_path(path: Path) -> str:
+    steps = (
+        str(step) if isinstance(step, Entry) else f".{step}" if _PLAIN_KEY.fullmatch(step) else f'["{step}"]'
+        for step in path
+    )
+    return "".join(steps).removeprefix(".")
+
+
+@lru_cache(4096)
+def generalise(path: Path) -> Path:
+    """The same field in any entry of each list on the way."""
+    return tuple(ANY_ENTRY if isinstance(step, Entry) else step for step in path)

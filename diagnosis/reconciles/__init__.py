@@ -1,0 +1,1 @@
+"""Reconciles as metrics, logs and audit show them, joined to what the watch sees."""

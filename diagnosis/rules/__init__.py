@@ -1,0 +1,1 @@
+"""The rules that work from a watch alone."""

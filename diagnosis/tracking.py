@@ -1,0 +1,180 @@
+"""Turns sightings of objects into changes, and keeps the inventory current."""
+
+from sys import intern
+from typing import Literal
+
+from msgspec.json import encode
+
+from diagnosis.changes import Change
+from diagnosis.context import Context
+from diagnosis.definitions import Definition
+from diagnosis.diff import Delta, diff
+from diagnosis.health import Health, judge_health
+from diagnosis.inventory import Since, Tracked
+from diagnosis.managers import managed_fields, writers_of, writers_of_object
+from diagnosis.objects import CRD, GroupKind, Json, ObjectKey, dig, mapping, mappings, text
+from diagnosis.observations.cluster import ObjectSeen
+from diagnosis.times import parse_time
+
+
+class Tracker:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._inventory = context.inventory
+        self._unlisted: dict[tuple[GroupKind, str], set[ObjectKey]] = {}
+        self.ever_listed: set[tuple[GroupKind, str]] = set()
+
+    def see(self, seen: ObjectSeen) -> list[Change]:
+        obj = seen.object
+        key = ObjectKey.of(obj)
+        metadata = mapping(obj.get("metadata"))
+        tracked = self._inventory.get(key)
+        if self._unlisted:
+            for namespace in ("", key.namespace):
+                self._unlisted.get((key.group_kind, namespace), set()).discard(key)
+        changes = []
+        uid = text(metadata.get("uid"))
+        if tracked and uid and tracked.uid and uid != tracked.uid:
+            changes.append(self._delete(tracked, seen.time, is_write=False))
+            tracked = None
+        if seen.event == "DELETED":
+            if tracked:
+                changes.append(self._delete(tracked, seen.time, is_write=not seen.listed))
+        elif tracked is None:
+            changes.append(self._create(key, seen))
+        elif change := self._update(tracked, seen, text(metadata.get("resourceVersion"))):
+            changes.append(change)
+        if changes and key[:2] == CRD and seen.event != "DELETED":
+            definition = Definition.of(obj)
+            self._context.definitions[definition.kind] = definition
+        return changes
+
+    def start_list(self, kind: GroupKind, namespace: str) -> None:
+        self._unlisted[kind, namespace] = {tracked.key for tracked in self._within(kind, namespace)}
+
+    def abandon_list(self, kind: GroupKind, namespace: str) -> None:
+        self._unlisted.pop((kind, namespace), None)
+
+    def finish_list(self, kind: GroupKind, namespace: str, time: float) -> list[Change]:
+        self.ever_listed.add((kind, namespace))
+        absent = map(self._inventory.get, sorted(self._unlisted.pop((kind, namespace), ())))
+        return [self._delete(tracked, time, is_write=False) for tracked in absent if tracked]
+
+    def drop(self, kind: GroupKind, namespace: str, time: float) -> list[Change]:
+        self.abandon_list(kind, namespace)
+        return [self._delete(tracked, time, is_write=False) for tracked in self._within(kind, namespace)]
+
+    def _within(self, kind: GroupKind, namespace: str) -> list[Tracked]:
+        return [each for each in self._inventory.of_kind(kind).values() if namespace in ("", each.key.namespace)]
+
+    def _create(self, key: ObjectKey, seen: ObjectSeen) -> Change:
+        obj = seen.object
+        key = ObjectKey(intern(key.group), intern(key.kind), intern(key.namespace), key.name)
+        kind, health = key.group_kind, self._health(key.group_kind, seen)
+        is_write = seen.event == "ADDED" and not seen.listed
+        since = Since(seen.time, seen.time, seen.time, preexisting=False)
+        if not is_write:
+            first_listing = self.ever_listed.isdisjoint([(kind, ""), (kind, key.namespace)])
+            since = _claimed_since(obj, health, seen.time, preexisting=first_listing)
+        tracked = Tracked(
+            key=key,
+            kind=kind,
+            uid=text(dig(obj, "metadata", "uid")),
+            api_version=intern(text(obj.get("apiVersion"))),
+            resource_version=text(dig(obj, "metadata", "resourceVersion")),
+            body=encode(obj),
+            partial=seen.partial,
+            health=health,
+            since=since,
+            owner_uids=_owner_uids(obj),
+        )
+        self._inventory.add(tracked)
+        self._inventory.keep_decoded(tracked, obj)
+        self._context.api_versions[kind] = tracked.api_version
+        return _whole(seen.time, "created", is_write, tracked, obj)
+
+    def _delete(self, tracked: Tracked, time: float, *, is_write: bool) -> Change:
+        obj = self._inventory.read(tracked)
+        self._inventory.remove(tracked)
+        return _whole(time, "deleted", is_write, tracked, obj)
+
+    def _update(self, tracked: Tracked, seen: ObjectSeen, resource_version: str) -> Change | None:
+        new, old = seen.object, self._inventory.read(tracked)
+        comparable = new.get("apiVersion") == old.get("apiVersion") and seen.partial == tracked.partial
+        if comparable and resource_version and _is_replayed(resource_version, tracked.resource_version, seen.listed):
+            return None
+        definition = self._context.definitions.get(tracked.kind)
+        deltas, patch = diff(old, new, definition.list_keys if definition else None) if comparable else ([], None)
+        if comparable and not patch:
+            return None
+        tracked.body, tracked.resource_version, tracked.partial = encode(new), resource_version, seen.partial
+        only_times = bool(deltas) and all(map(_moves_a_time, deltas))
+        is_edit = any(delta.path[0] not in ("status", "metadata") for delta in deltas)
+        if not only_times:
+            self._refresh(tracked, seen)
+        if is_edit:
+            tracked.since = tracked.since._replace(edited=seen.time)
+        self._inventory.keep_decoded(tracked, new)
+        if not comparable:
+            tracked.api_version = self._context.api_versions[tracked.kind] = intern(text(new.get("apiVersion")))
+            return _whole(seen.time, "updated", False, tracked, new)
+        before, after = managed_fields(old), managed_fields(new)
+        writers = [writers_of(delta, before, after) for delta in deltas]
+        if len(writers) == 1:
+            managers = writers[0]
+        else:
+            managers = tuple(dict.fromkeys(sum(writers, ()))) or writers_of_object(before, after)
+        return Change(
+            seen.time, tracked.key, "updated", not seen.listed, tracked, new, tracked.body,
+            old, deltas, patch, writers, managers, is_edit, only_times,
+        )  # fmt: skip
+
+    def _refresh(self, tracked: Tracked, seen: ObjectSeen) -> None:
+        health = self._health(tracked.kind, seen)
+        if health.state != tracked.health.state:
+            tracked.since = tracked.since._replace(health=seen.time)
+        tracked.health = health
+        if (owner_uids := _owner_uids(seen.object)) != tracked.owner_uids:
+            self._inventory.remove(tracked)
+            tracked.owner_uids = owner_uids
+            self._inventory.add(tracked)
+
+    def _health(self, kind: GroupKind, seen: ObjectSeen) -> Health:
+        return judge_health(seen.object)
+
+
+def _whole(
+    time: float, event: Literal["created", "updated", "deleted"], is_write: bool, tracked: Tracked, obj: Json
+) -> Change:
+    """A change with no earlier version to compare with."""
+    created = event == "created" and is_write
+    managers = writers_of_object([], managed_fields(obj)) if created else ()
+    return Change(
+        time, tracked.key, event, is_write, tracked, obj, tracked.body, None, [], None, [], managers, created, False
+    )
+
+
+def _is_replayed(version: str, known: str, listed: bool) -> bool:
+    """A resumed watch can repeat what we have. A list is believed even when older: etcd may have been restored."""
+    if version == known:
+        return True
+    return not listed and version.isdecimal() and known.isdecimal() and (len(version), version) < (len(known), known)
+
+
+def _moves_a_time(delta: Delta) -> bool:
+    old, new = delta.old, delta.new
+    return type(old) is str and type(new) is str and old[4:5] == new[4:5] == "-" and parse_time(new) is not None
+
+
+def _owner_uids(obj: Json) -> tuple[str, ...]:
+    owners = sorted(mappings(dig(obj, "metadata", "ownerReferences")), key=lambda owner: not owner.get("controller"))
+    return tuple(dict.fromkeys(uid for owner in owners if (uid := text(owner.get("uid")))))
+
+
+def _claimed_since(obj: Json, health: Health, now: float, *, preexisting: bool) -> Since:
+    """For an object that we did not see being written, its own times are all there is."""
+    edits = [
+        parse_time(entry.get("time")) for entry in managed_fields(obj) if "f:spec" in mapping(entry.get("fieldsV1"))
+    ]
+    edited = max(filter(None, edits), default=now)
+    return Since(now, min(health.claimed_at or now, now), min(edited, now), preexisting)

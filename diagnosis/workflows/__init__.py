@@ -1,0 +1,1 @@
+"""Dependency graphs: one model, one analysis, a reader for each dialect."""

@@ -1,0 +1,7 @@
+"""Graphs declared in the configuration file."""
+
+from diagnosis.section import Section
+
+
+class DeclaredWorkflow(Section):
+    pass

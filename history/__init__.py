@@ -1,0 +1,1 @@
+"""What was observed and found, stored and queried."""

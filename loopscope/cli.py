@@ -1,0 +1,28 @@
+"""The `loopscope` command."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from loopscope.errors import UsageError
+
+# Each name is a module of `loopscope.commands` with a function `command`. Only the one that is run is imported.
+COMMANDS = ("serve", "demo", "check", "record", "import", "doctor", "rbac", "web", "collect", "manage")
+
+
+def main() -> None:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_loopscope)
+    for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
+        module = import_module(f"loopscope.commands.{'import_' if name == 'import' else name}")
+        app.command(name, context_settings=getattr(module, "CONTEXT_SETTINGS", None))(module.command)
+    try:
+        app(prog_name="loopscope")
+    except UsageError as error:
+        print(f"loopscope: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _loopscope() -> None:
+    """Find which Kubernetes operator is misbehaving, on which field, since when, and how to fix it."""

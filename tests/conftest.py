@@ -1,0 +1,32 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.controlplane import ControlPlane
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_ambient_cluster(tmp_path_factory):
+    """No test may reach the cluster, configuration or data of whoever runs it."""
+    home = tmp_path_factory.mktemp("ambient")
+    os.environ["KUBECONFIG"] = str(home / "no-kubeconfig")
+    os.environ["XDG_DATA_HOME"] = str(home / "data")
+    for name in ("KUBERNETES_SERVICE_HOST", "LOOPSCOPE_CONFIG"):
+        os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def shared_control_plane(tmp_path_factory):
+    """For tests that keep to a namespace and an API group of their own, and leave the server running."""
+    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:
+        yield plane
+
+
+@pytest.fixture
+def control_plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:
+        yield plane

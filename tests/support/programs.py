@@ -1,0 +1,104 @@
+"""Finds the real programs that tests run, and runs them on loopback."""
+
+import fcntl
+import os
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "loopscope-tests"
+
+_KUBERNETES = ("kubernetes", ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd"])
+_CONDA_FORGE = {
+    **dict.fromkeys(["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"], _KUBERNETES),
+    **dict.fromkeys(["initdb", "postgres"], ("postgresql", ["postgresql"])),
+    "redis-server": ("redis", ["redis-server"]),
+    "helm": ("helm", ["kubernetes-helm"]),
+    "docker-compose": ("compose", ["docker-compose"]),
+}
+
+
+def find_program(name, *other_names):
+    """Its path, or skip the test. LOOPSCOPE_NO_SKIP makes that a failure."""
+    folders = [
+        os.environ.get("KUBEBUILDER_ASSETS", ""),
+        *map(str, CACHE.glob("*/bin")),
+        *map(str, Path("/usr/lib/postgresql").glob("*/bin")),
+        os.environ["PATH"],
+    ]
+    for candidate in (name, *other_names):
+        if found := shutil.which(candidate, path=os.pathsep.join(filter(None, folders))):
+            return found
+    if found := _from_conda_forge(name):
+        return found
+    reason = f"{name} is not on PATH or in KUBEBUILDER_ASSETS, and no conda tool could install it"
+    if os.environ.get("LOOPSCOPE_NO_SKIP"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def _from_conda_forge(name):
+    conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+    if not conda or name not in _CONDA_FORGE:
+        return None
+    folder, packages = _CONDA_FORGE[name]
+    program = CACHE / folder / "bin" / name
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{folder}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not program.exists():
+            channel = ["--override-channels", "-c", "conda-forge"]
+            subprocess.run([conda, "create", "-y", "-q", "-p", CACHE / folder, *channel, *packages], check=False)
+    return str(program) if program.exists() else None
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_until(check, what, timeout=60, interval=0.1):
+    """Poll until `check` gives something true, and return that."""
+    deadline = time.monotonic() + timeout
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"waited {timeout} s for {what() if callable(what) else what}"
+        time.sleep(interval)
+    return result
+
+
+class Process:
+    """A program that can be killed and started again, with its output appended to `log`."""
+
+    def __init__(self, command, log, **options):
+        self.command, self.log, self._options = [str(part) for part in command], Path(log), options
+        self.popen = None
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.popen = subprocess.Popen(
+                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=subprocess.STDOUT, **self._options
+            )
+        return self
+
+    def kill(self):
+        if self.popen:
+            self.popen.kill()
+            self.popen.wait()
+
+    def terminate(self, timeout=15):
+        self.popen.terminate()
+        return self.popen.wait(timeout)
+
+    @property
+    def output(self):
+        return self.log.read_text(errors="replace")
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
