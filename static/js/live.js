@@ -1,0 +1,121 @@
+// Keeps the page current: the socket says what changed, and the page is fetched again and merged in place.
+// Other scripts hear "loopscope:updated" after each merge, and call loopscope.go({name: value}) to change the URL.
+{
+  const PING_MS = 15_000; // also moves the time range and ages along when nothing else does
+  const topics = document.body.dataset.topics.split(" ");
+  const page = document.getElementById("page");
+  let socket, heard, failures = 0;
+  let fetching = false, wanted = null, dragging = false;
+
+  const paused = () => new URLSearchParams(location.search).has("paused");
+
+  function showState() {
+    const state = failures ? "offline" : paused() ? "paused" : socket.readyState === WebSocket.OPEN ? "live" : "connecting";
+    const button = document.getElementById("live");
+    document.body.dataset.live = state;
+    button.setAttribute("aria-pressed", paused());
+    button.querySelector("span").textContent = state[0].toUpperCase() + state.slice(1);
+    document.getElementById("offline").hidden = failures < 2;
+  }
+
+  // What the reader is in the middle of stays as it is; the rest moves on around it.
+  function inUse() {
+    const selection = getSelection();
+    const held = [document.activeElement.closest("input, select, textarea")?.closest("form")];
+    if (!selection.isCollapsed) {
+      const range = selection.getRangeAt(0);
+      held.push(...[...page.querySelectorAll("h1, p, pre, dl, table, ol, ul")].filter((node) => range.intersectsNode(node)));
+    }
+    return held.filter(Boolean);
+  }
+
+  async function merge(text, asked) {
+    const held = asked ? [] : inUse();
+    const opened = [...page.querySelectorAll("details[id]")].map((details) => [details.id, details.open]);
+    held.forEach((node) => node.setAttribute("hx-morph-skip", ""));
+    const merged = htmx.swap({ text, target: page, sourceElement: page, swap: "innerMorph" });
+    for (const [id, open] of opened) document.getElementById(id)?.toggleAttribute("open", open);
+    await merged;
+    held.forEach((node) => node.removeAttribute("hx-morph-skip"));
+    document.dispatchEvent(new Event("loopscope:updated"));
+  }
+
+  // One request at a time, however fast invalidations come. `asked` is the reader's own doing, so it beats a pause.
+  async function refresh({ version = "", asked = false } = {}) {
+    if (!asked && (paused() || document.hidden || dragging)) return;
+    wanted = { version, asked: asked || wanted?.asked };
+    if (fetching) return;
+    fetching = true;
+    while (wanted) {
+      const request = wanted, address = location.href;
+      wanted = null;
+      try {
+        const headers = { "Loopscope-Refresh": request.version };
+        const response = await fetch(address, { headers, redirect: "manual", signal: AbortSignal.timeout(30_000) });
+        if (response.type === "opaqueredirect" || response.status === 401) return location.reload(); // signed out
+        if (response.status >= 500) throw new Error(response.statusText);
+        const text = await response.text();
+        if (address === location.href) await merge(text, request.asked);
+      } catch {
+        drop();
+      }
+    }
+    fetching = false;
+  }
+
+  function connect() {
+    socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/live`);
+    heard = true;
+    socket.onopen = () => {
+      failures = 0;
+      showState();
+      refresh(); // whatever happened while we were not listening
+    };
+    socket.onmessage = ({ data }) => {
+      heard = true;
+      const message = JSON.parse(data);
+      if (message.topics.some((topic) => topics.includes(topic))) refresh(message);
+    };
+    socket.onclose = drop;
+  }
+
+  function drop() {
+    if (!socket.onclose) return;
+    socket.onopen = socket.onmessage = socket.onclose = null;
+    socket.close();
+    setTimeout(connect, Math.min(500 * 2 ** failures++, 5000) * (1 + Math.random() / 2));
+    showState();
+  }
+
+  function go(changes, { replace = false } = {}) {
+    const url = new URL(location);
+    for (const [name, value] of Object.entries(changes)) {
+      if (value) url.searchParams.set(name, value);
+      else url.searchParams.delete(name);
+    }
+    history[replace ? "replaceState" : "pushState"](null, "", url);
+    document.querySelectorAll("input[name=next]").forEach((input) => (input.value = url.pathname + url.search));
+    showState();
+    if (!changes.paused) return refresh({ asked: true });
+  }
+
+  setInterval(() => {
+    if (socket.readyState !== WebSocket.OPEN) return;
+    if (!heard) return drop();
+    heard = false;
+    socket.send("ping");
+    refresh();
+  }, PING_MS);
+  document.addEventListener("click", (event) => {
+    if (event.target.closest("#live")) go({ paused: paused() ? null : "1" }, { replace: true });
+  });
+  // A target that moves between press and release is a missed click or a broken zoom.
+  page.addEventListener("pointerdown", (event) => (dragging = event.button === 0 && !event.target.closest("select")));
+  for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => (dragging = false));
+  document.addEventListener("visibilitychange", () => refresh());
+  addEventListener("popstate", () => (showState(), refresh({ asked: true })));
+
+  window.loopscope = { go };
+  connect();
+  showState();
+}
