@@ -1,0 +1,120 @@
+"""Reads JSON documents that follow each other, one to a line or spread over many."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import orjson
+
+from collectors.files.text import DEEPEST_NESTING, LARGEST_DOCUMENT, BadFile, TextFile
+
+Document: TypeAlias = tuple[int, Any, str | None]
+"""The line that it starts on, its content, and its text when that is JSON."""
+
+TOO_DEEP = f"nested deeper than the limit of {DEEPEST_NESTING} levels"
+TOO_LARGE = f"the document is larger than the limit of {LARGEST_DOCUMENT >> 20} MiB; split it by kind or namespace"
+
+_BLANK = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte order marks
+_BATCH = 1 << 20
+
+
+def read_json(file: TextFile) -> Iterator[Document]:
+    try:
+        orjson.loads(file.head.lstrip().partition("\n")[0])
+    except orjson.JSONDecodeError:
+        return _spread_out(file)
+    return _one_to_a_line(file)
+
+
+def _one_to_a_line(file: TextFile) -> Iterator[Document]:
+    lines = file.lines()
+    for number, line in enumerate(lines, 1):
+        try:
+            content = orjson.loads(line)
+        except orjson.JSONDecodeError:
+            if not (line := line.strip().removeprefix("\ufeff")):
+                continue
+            try:
+                content = orjson.loads(line)
+            except orjson.JSONDecodeError as error:
+                if line.startswith("{") and not any(map(str.strip, lines)):
+                    file.note_cut(number)
+                    return
+                raise _invalid(file, number, line, error) from None
+        if _is_too_deep(content, line):
+            raise file.error(number, TOO_DEEP)
+        yield number, content, line
+
+
+def _spread_out(file: TextFile) -> Iterator[Document]:
+    """The standard library finds where each document ends. orjson reads it, so that numbers come out as in a line."""
+    find_end, lines = json.JSONDecoder(parse_int=str).raw_decode, file.lines()
+    text, start, number, documents = "", 0, 1, 0
+    while True:
+        blank = _BLANK.match(text, start)
+        assert blank
+        number, start = number + blank[0].count("\n"), blank.end()
+        try:
+            end = find_end(text, start)[1]
+        except RecursionError:
+            raise file.error(number, TOO_DEEP) from None
+        except json.JSONDecodeError as error:
+            # No token spans lines, so a mistake before the last line is not for want of more text.
+            if "\n" in text[error.pos :].rstrip():
+                raise _invalid(file, number, text[start:], error, start) from None
+            if len(text) - start > LARGEST_DOCUMENT:
+                raise file.error(number, TOO_LARGE) from None
+            if more := _take(lines, max(_BATCH, min(len(text) - start, LARGEST_DOCUMENT // 4))):
+                text, start = text[start:] + more, 0
+                continue
+            if start < len(text):
+                if not documents:
+                    raise _invalid(file, number, text[start:], error, start) from None
+                file.note_cut(number)
+            return
+        source = text[start:end]
+        try:
+            content = orjson.loads(source)
+        except orjson.JSONDecodeError as error:
+            raise _invalid(file, number, source, error) from None
+        if _is_too_deep(content, source):
+            raise file.error(number, TOO_DEEP)
+        yield number, content, source
+        number, start, documents = number + source.count("\n"), end, documents + 1
+
+
+def _take(lines: Iterator[str], length: int) -> str:
+    taken = []
+    for line in lines:
+        taken.append(line)
+        if (length := length - len(line)) <= 0:
+            break
+    return "".join(taken)
+
+
+def _is_too_deep(content: Any, source: str) -> bool:
+    if source.count("{") + source.count("[") <= DEEPEST_NESTING:
+        return False
+    level = [[content]]
+    for _ in range(DEEPEST_NESTING + 1):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, (dict, list))
+        ]
+    return bool(level)
+
+
+def _invalid(file: TextFile, first_line: int, source: str, error: json.JSONDecodeError, offset: int = 0) -> BadFile:
+    position, cause = error.pos - offset, error.msg.removesuffix(" at").removesuffix(" starting")
+    if stray := re.search("[\udc80-\udcff]", source):
+        position, cause = stray.start(), "a byte that is not UTF-8; save the file as UTF-8 or UTF-16"
+    elif position >= len(source.rstrip()) or cause == "Unterminated string":
+        position, cause = len(source.rstrip()), "it ends in the middle of a value"
+    elif "depth" in cause or "recursion" in cause:
+        return file.error(first_line, TOO_DEEP)
+    column = position - source.rfind("\n", 0, position)
+    line = first_line + source.count("\n", 0, position)
+    return file.error(line, f"not valid JSON at column {column}: {cause[0].lower()}{cause[1:]}")

@@ -1,0 +1,145 @@
+"""Reads what `kubectl get` prints. It has no arrival times, so time is taken from the objects."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import orjson
+
+from collectors.files.json_documents import Document
+from collectors.files.object_times import newest_time
+from collectors.files.text import TextFile
+from collectors.redaction import Redactor
+from diagnosis.objects import Json, ObjectKey, dig, text
+from diagnosis.observations.base import Observation
+from diagnosis.observations.cluster import ObjectSeen, Synced
+from diagnosis.observations.recording import OBJECT_EVENTS
+from diagnosis.prose import counted
+from diagnosis.times import format_time
+
+_TIMELESS = 1e9  # where objects that hold no time at all are put; it only has to be the same on each run
+
+
+class Printed(NamedTuple):
+    """One object of the output, redacted. As bytes it takes a fifth of the memory until its turn comes."""
+
+    event: Literal["ADDED", "MODIFIED", "DELETED"] | None
+    key: ObjectKey
+    time: float | None
+    body: bytes
+
+
+@dataclass
+class Listing:
+    """What existed at one moment, and then the writes that `--watch` printed."""
+
+    objects: list[Printed]
+    writes: list[Printed]
+
+    @property
+    def time(self) -> float:
+        times = [each.time for each in self.objects if each.time] or [each.time for each in self.writes if each.time][
+            :1
+        ]
+        return max(times, default=_TIMELESS)
+
+    def observations(self) -> Iterator[Observation]:
+        now = self.time
+        for each in self.objects:
+            yield ObjectSeen(now, "ADDED", orjson.loads(each.body), listed=True)
+        scopes = dict.fromkeys((each.key.group_kind, each.key.namespace) for each in (*self.objects, *self.writes))
+        yield from (Synced(now, kind, namespace) for kind, namespace in scopes)
+        known = {each.key for each in self.objects}
+        for each in self.writes:
+            now = max(now, each.time or now)
+            yield ObjectSeen(now, each.event or ("MODIFIED" if each.key in known else "ADDED"), orjson.loads(each.body))
+            known.add(each.key)
+
+
+def is_kubectl_document(content: Any) -> bool:
+    if isinstance(content, list):
+        return not content or is_kubectl_document(content[0])
+    if not isinstance(content, dict):
+        return False
+    if "msg" in content or "level" in content:
+        return False
+    return _is_watch_event(content) or _is_list(content) or _is_status(content) or "metadata" in content
+
+
+def read_kubectl(file: TextFile, documents: Iterable[Document], redactor: Redactor) -> Listing:
+    listing, nameless, has_managers = Listing([], []), 0, False
+    first_bodies: dict[ObjectKey, bytes] = {}
+    for line, content, _ in documents:
+        for event, obj in _objects(file, line, content):
+            key = ObjectKey.of(redactor.redact(obj))
+            if not key.name:
+                nameless += 1
+                continue
+            has_managers |= "managedFields" in obj["metadata"]
+            printed = Printed(event, key, newest_time(obj), orjson.dumps(obj, option=orjson.OPT_SORT_KEYS))
+            is_changed = first_bodies.get(key, printed.body) != printed.body
+            if listing.writes or is_changed or event not in (None, "ADDED"):
+                listing.writes.append(printed)
+            elif key not in first_bodies:
+                first_bodies[key] = printed.body
+                listing.objects.append(printed)
+    if not (listing.objects or listing.writes):
+        raise file.error(None, "it holds no object that has a metadata.name" if nameless else "it holds no objects")
+    if nameless:
+        file.note(f"skipped {counted(nameless, 'object')} with no metadata.name")
+    file.note(_how_time_was_told(listing))
+    if listing.writes and not has_managers:
+        file.note(
+            "there are no managedFields, so writers are unknown and writes may go undated; add --show-managed-fields"
+        )
+    return listing
+
+
+def join_snapshots(listings: list[Listing]) -> list[Listing]:
+    """Snapshots of different objects are parts of one. Snapshots of the same objects are a before and an after."""
+    snapshots = [listing for listing in listings if not listing.writes]
+    versions = {(each.key, each.body): each for snapshot in snapshots for each in snapshot.objects}
+    if len(snapshots) < 2 or len({key for key, _ in versions}) < len(versions):
+        return listings
+    return [Listing(list(versions.values()), []), *(listing for listing in listings if listing.writes)]
+
+
+def _how_time_was_told(listing: Listing) -> str:
+    if listing.writes:
+        return "a watch with no arrival times, so the times in the objects were used; rates are approximate"
+    if listing.time == _TIMELESS:
+        return "a snapshot whose objects hold no times, so it shows no loops and nothing that takes time"
+    newest = format_time(listing.time)[:19]
+    return f'a snapshot, which shows no loops; with no arrival times, "now" is the newest time in it, {newest}Z'
+
+
+def _objects(file: TextFile, line: int, content: Any, implied: Json | None = None) -> Iterator[tuple[Any, Json]]:
+    if isinstance(content, list):
+        for entry in content:
+            yield from _objects(file, line, entry, implied)
+    elif not isinstance(content, dict):
+        raise file.error(line, "this document is, or lists, something other than a Kubernetes object")
+    elif _is_watch_event(content):
+        if content["type"] in OBJECT_EVENTS:
+            yield from ((content["type"], obj) for _, obj in _objects(file, line, content["object"]))
+    elif _is_status(content):
+        raise file.error(line, f"the API server answered with a Status ({content.get('code')}), not with objects")
+    elif _is_list(content):
+        # The API server leaves the kind out of the items of a built-in list.
+        kind = text(content.get("kind")).removesuffix("List")
+        implied = {"apiVersion": content.get("apiVersion"), "kind": kind} if kind else None
+        yield from _objects(file, line, content["items"] or [], implied)
+    else:
+        yield None, implied | content if implied else content
+
+
+def _is_watch_event(content: Json) -> bool:
+    return isinstance(content.get("object"), dict) and "type" in content and "metadata" not in content
+
+
+def _is_list(content: Json) -> bool:
+    return "items" in content and not dig(content, "metadata", "name")
+
+
+def _is_status(content: Json) -> bool:
+    return content.get("kind") == "Status" and content.get("apiVersion") == "v1"

@@ -1,0 +1,92 @@
+"""Opens a file as lines of text, however it was compressed or saved."""
+
+import gzip
+import io
+import json
+import sys
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+LONGEST_LINE = 64 << 20
+LARGEST_DOCUMENT = 256 << 20
+DEEPEST_NESTING = 200
+
+_HEAD = 64 << 10
+_BUFFER = 256 << 10
+
+
+class BadFile(Exception):
+    """One line that names the file, the place and the cause. It never quotes the file, which may hold secrets."""
+
+
+class TextFile:
+    """`head` is the start of the text, to tell its format by. `lines` goes through all of it, once."""
+
+    def __init__(self, path: Path) -> None:
+        is_stdin = str(path) == "-"
+        self.name = "standard input" if is_stdin else str(path)
+        self.notes: list[str] = []  # what the reader of a report should know about this file
+        self.cut_off = False  # the compressed stream ended early
+        try:
+            self._raw = io.FileIO(sys.stdin.fileno() if is_stdin else path, closefd=not is_stdin)
+            self.size = 0 if is_stdin else path.stat().st_size
+            self._text = _as_text(io.BufferedReader(self._raw, _BUFFER))
+        except (OSError, EOFError, zlib.error) as error:
+            raise self.error(None, _unreadable(error)) from None
+        self._rest = self._read_lines()
+        self._head: list[str] = []
+        length = 0
+        for line in self._rest:
+            self._head.append(line)
+            if (length := length + len(line)) >= _HEAD:
+                break
+        self.head = "".join(self._head)
+
+    @property
+    def position(self) -> int:
+        """How many of `size` bytes have been read."""
+        return self._raw.tell() if self.size and not self._raw.closed else self.size
+
+    def lines(self) -> Iterator[str]:
+        yield from self._head
+        yield from self._rest
+
+    def close(self) -> None:
+        self._raw.close()
+
+    def error(self, line: int | None, cause: str) -> BadFile:
+        return BadFile(f"{self.name}:{line}: {cause}" if line else f"{self.name}: {cause}")
+
+    def note(self, message: str) -> None:
+        self.notes.append(f"{self.name}: {message}")
+
+    def note_cut(self, line: int) -> None:
+        if not self.cut_off:
+            self.note(f"cut off at line {line}; it was read up to there")
+        self.cut_off = True
+
+    def _read_lines(self) -> Iterator[str]:
+        read, number = self._text.readline, 1
+        try:
+            while line := read(LONGEST_LINE):
+                if len(line) == LONGEST_LINE:
+                    raise self.error(number, f"the line is longer than the limit of {LONGEST_LINE >> 20} MiB")
+                yield line
+                number += 1
+        except (EOFError, UnicodeError) as error:
+            if isinstance(error, UnicodeError) and self._text.buffer.read(1):
+                raise self.error(number, f"not valid {self._text.encoding.upper()} text") from None
+            self.note_cut(number)
+        except (OSError, zlib.error) as error:
+            raise self.error(number, _unreadable(error)) from None
+
+
+def _as_text(stream: io.BufferedReader) -> io.TextIOWrapper:
+    binary = gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
+    # Stray bytes are kept as surrogates, so that a log can pass over them and a parser can say where they are.
+    return io.TextIOWrapper(binary, json.detect_encoding(binary.peek(4)[:4]), errors="surrogateescape")
+
+
+def _unreadable(error: Exception) -> str:
+    return getattr(error, "strerror", None) or "the gzip data is damaged"

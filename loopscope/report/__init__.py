@@ -1,0 +1,1 @@
+"""What `loopscope check` found, and the forms that it is printed in."""

@@ -1,0 +1,17 @@
+"""The report for programs."""
+
+import orjson
+
+from loopscope.report.outcome import Outcome
+
+
+def render_json(outcome: Outcome) -> str:
+    report = {
+        "findings": [finding.to_json() for finding in outcome.findings],
+        "objects": outcome.objects,
+        "ignored": [ignored._asdict() for ignored in outcome.ignored],
+        "unseen": outcome.unseen,
+        "failedRules": [status.detail for status in outcome.failed_rules],
+        "notes": outcome.notes,
+    }
+    return orjson.dumps(report, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
