@@ -1,14 +1,47 @@
 """The `clusters` and `watch` sections of the configuration file."""
 
-from diagnosis.section import Section
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from diagnosis.objects import GroupKind
+from diagnosis.section import Duration, Section
+
+NAMESPACE_NAME = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+
+Namespace = Annotated[str, Field(pattern=NAMESPACE_NAME)]
 
 
 class WatchConfig(Section):
-    pass
+    """A kind is written `Kind` or `Kind.group`, in any case, and `*` matches anything."""
+
+    kinds: list[str] = []  # custom kinds; none means all
+    extra_kinds: list[str] = []  # watched whole, whoever owns the objects
+    exclude_kinds: list[str] = []
+    namespaces: list[Namespace] = []
+    exclude_namespaces: list[Namespace] = []
+    secrets: Literal["metadata", "keys"] = "metadata"
+    requests_per_second: float = Field(50, gt=0)
+    concurrent_lists: int = Field(4, ge=1)
+    heartbeat: Duration = Field(10, gt=0)
+
+    def selects(self, kind: GroupKind) -> bool:
+        return (not self.kinds or _matches(kind, self.kinds)) and not self.excludes(kind)
+
+    def adds(self, kind: GroupKind) -> bool:
+        return _matches(kind, self.extra_kinds)
+
+    def excludes(self, kind: GroupKind) -> bool:
+        return _matches(kind, self.exclude_kinds)
 
 
 class ClusterConfig(Section):
     name: str | None = None
     context: str | None = None
     kubeconfig: str | None = None
-    namespaces: list[str] = []
+    namespaces: list[Namespace] = []
+
+
+def _matches(kind: GroupKind, patterns: list[str]) -> bool:
+    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns for name in (kind.kind, str(kind)))

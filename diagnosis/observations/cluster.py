@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from diagnosis.objects import GroupKind, Json
+from diagnosis.objects import GroupKind, Json, ObjectKey
 from diagnosis.observations.base import Observation
 
 
@@ -57,3 +57,14 @@ class ResumePoint(Observation, tag="RESUME"):
 
 class FirstListingDone(Observation, tag="READY"):
     """Every kind found at start-up has been listed, or has failed and been reported."""
+
+
+class EventSeen(Observation, tag="EVENT"):
+    """A Kubernetes Event about a watched object. One that repeats is seen again, with a higher count."""
+
+    key: ObjectKey
+    level: str  # the Event's type: Normal or Warning
+    reason: str
+    message: str
+    count: int = 1
+    reporter: str = ""

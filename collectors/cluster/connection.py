@@ -1,0 +1,149 @@
+"""One cluster's credentials, kept fresh, and blocking reads with them. It can only GET."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+import orjson
+
+from collectors.cluster.config import ClusterConfig
+from collectors.cluster.errors import ApiError, CredentialsError
+from collectors.cluster.kubeconfig import current_context, kubeconfig_paths, uses_own_account
+
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse, PoolManager
+
+    from collectors.cluster.credentials import Credentials
+
+__all__ = ["ApiError", "Connection"]
+
+_CONNECT_SECONDS = 10.0
+_RENEWAL_PAUSE = 2.0  # a credential plugin is not run again sooner than this
+
+
+class Connection:
+    """Nothing is loaded before the first use, and any thread may use it."""
+
+    def __init__(self, cluster: ClusterConfig) -> None:
+        self._cluster = cluster
+        self._context = cluster.context
+        self._lock = threading.Lock()
+        self._credentials: Credentials | None = None
+        self._loaded_from: list[tuple[int, int] | None] = []
+        self._loaded_at = 0.0
+        self._pool: tuple[object, PoolManager] | None = None
+
+    @property
+    def in_cluster(self) -> bool:
+        return uses_own_account(self._cluster)
+
+    @property
+    def api_client(self) -> Any:
+        """The official client with the present credentials. Ask again for each use, as they are rotated."""
+        return self.credentials().api_client
+
+    def credentials(self, rejected: "Credentials | None" = None) -> "Credentials":
+        """Loaded again when they expire, when the kubeconfig changes, or when the server has `rejected` them."""
+        with self._lock:
+            current, files, now = self._credentials, self._file_versions(), time.monotonic()
+            refused = current is rejected and now - self._loaded_at > _RENEWAL_PAUSE
+            if current is None or refused or now > current.valid_until or files != self._loaded_from:
+                self._credentials = current = self._load()
+                self._loaded_from, self._loaded_at = files, time.monotonic()
+            return current
+
+    def get_json(self, path: str, params: Mapping[str, Any] | None = None, *, accept: str = "application/json") -> Any:
+        with self._get(path, params, accept, 65.0) as response:
+            try:
+                return orjson.loads(response.read())
+            except orjson.JSONDecodeError:
+                raise ApiError(0, f"the answer to {path} is not JSON") from None
+
+    def stream(
+        self, path: str, params: Mapping[str, Any] | None = None, *, accept: str = "*/*", timeout: float | None = None
+    ) -> Iterator[bytes]:
+        """The body as it arrives, cut anywhere. `timeout` is the longest silence to put up with."""
+        with self._get(path, params, accept, timeout) as response:
+            while chunk := response.read1(1 << 16):
+                yield chunk
+
+    @contextmanager
+    def _get(
+        self, path: str, params: Mapping[str, Any] | None, accept: str, timeout: float | None
+    ) -> Iterator["BaseHTTPResponse"]:
+        from urllib3 import Timeout
+        from urllib3.exceptions import HTTPError
+
+        def send(credentials: "Credentials") -> "BaseHTTPResponse":
+            return self._pool_for(credentials).request(
+                "GET",
+                credentials.server + path + (f"?{urlencode(params, doseq=True)}" if params else ""),
+                headers=credentials.headers | {"Accept": accept},
+                timeout=Timeout(connect=_CONNECT_SECONDS, read=timeout),
+                preload_content=False,
+                retries=False,  # which also keeps a redirect from taking the token elsewhere
+            )
+
+        credentials = self.credentials()
+        try:
+            response = send(credentials)
+            if response.status == 401:
+                response.drain_conn()
+                response = send(self.credentials(rejected=credentials))
+            try:
+                if response.status != 200:
+                    body = response.read(1 << 16)
+                    raise ApiError.from_answer(response.status, body, response.headers.get("Retry-After", ""))
+                yield response
+            finally:
+                response.close()
+                response.release_conn()
+        except HTTPError as error:
+            cause = error.__cause__ or error.__context__ or error
+            raise ApiError(0, f"no answer from {credentials.server}: {cause}") from None
+
+    def _pool_for(self, credentials: "Credentials") -> "PoolManager":
+        from kubernetes.utils.keepalive import tcp_keepalive_socket_options
+        from urllib3 import PoolManager, ProxyManager
+
+        transport = credentials.tls, credentials.server_name, credentials.proxy
+        with self._lock:
+            if self._pool is None or self._pool[0] != transport:
+                options: dict[str, Any] = {
+                    "maxsize": 64,
+                    "ssl_context": credentials.tls,
+                    "cert_reqs": credentials.tls.verify_mode,
+                    "server_hostname": credentials.server_name,
+                    "socket_options": tcp_keepalive_socket_options(),
+                }
+                proxy = credentials.proxy
+                self._pool = transport, ProxyManager(proxy, **options) if proxy else PoolManager(**options)
+            return self._pool[1]
+
+    def _load(self) -> "Credentials":
+        # Imported even when there is no kubeconfig yet, so that one which appears is used at once.
+        from collectors.cluster.credentials import load_kubeconfig, load_own_account
+
+        if self.in_cluster:
+            return load_own_account()
+        paths = kubeconfig_paths(self._cluster)
+        if not any(self._file_versions()):
+            places = " or ".join(map(str, paths))
+            raise CredentialsError(f"There is no kubeconfig at {places}.", "Pass --kubeconfig or set KUBECONFIG.")
+        context = self._context or current_context(self._cluster)
+        credentials = load_kubeconfig(paths, context)
+        self._context = context  # `kubectl config use-context` must not swap the cluster under its history
+        return credentials
+
+    def _file_versions(self) -> list[tuple[int, int] | None]:
+        versions: list[tuple[int, int] | None] = []
+        for path in kubeconfig_paths(self._cluster):
+            try:
+                status = path.stat()
+                versions.append((status.st_mtime_ns, status.st_size))
+            except OSError:
+                versions.append(None)
+        return versions
