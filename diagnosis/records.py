@@ -63,11 +63,13 @@ class ObjectActivity(Record, kw_only=True):
     key: ObjectKey
     what: Literal["reconcile", "event", "audit"]
     source: CountSource
-    outcome: str = ""  # a reconcile's result, an Event's type, or a write's `changed`, `unchanged` or `rejected`
+    # A reconcile's result, an Event's type, or a write's `changed`, `unchanged`, `rejected` or (unknown) `accepted`.
+    outcome: str = ""
     actor: str = ""  # the controller, the Event's reporter or the audited user
     message: str = ""
     count: int = 1
     duration: float | None = None
+    uid: str = ""  # of the incarnation that was alive then, when it was watched
 
 
 class WorkflowState(Record, kw_only=True):

@@ -1,7 +1,39 @@
 """The `metrics` section of the configuration file."""
 
-from diagnosis.section import Section
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from diagnosis.section import Duration, Section
+
+Pause = Annotated[Duration, Field(ge=0.1)]
+
+
+class Endpoint(Section):
+    url: str = Field(pattern=r"^https?://[^/\s]+")
+    cluster: str | None = None  # None is whichever is watched
+    token_file: Path | None = None
+    ca_file: Path | None = None
+    insecure_skip_verify: bool = False
+
+
+class PrometheusConfig(Endpoint):
+    labels: dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str] = {}
+    interval: Pause = 15
+    backfill: Duration = 3600
+
+
+class DiscoveryConfig(Section):
+    enabled: bool | None = None  # None is on, unless a Prometheus has done the work already
+    interval: Pause = 30
+    token_file: Path | None = None
 
 
 class MetricsConfig(Section):
-    pass
+    targets: list[Endpoint] = []
+    interval: Pause = 5
+    timeout: Pause = 10
+    max_bytes: int = Field(32 << 20, gt=0)
+    discovery: DiscoveryConfig = Field(default_factory=DiscoveryConfig)
+    prometheus: PrometheusConfig | None = None

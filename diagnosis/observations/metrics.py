@@ -1,7 +1,12 @@
 """What an operator's metrics show, already translated from its dialect."""
 
+from typing import Literal
+
 from diagnosis.objects import GroupKind
 from diagnosis.observations.base import Observation
+
+Origin = Literal["configured", "discovered", "prometheus"]
+MOST_OBJECTS_NAMED = 200
 
 
 class ControllerSample(Observation, tag="METRICS"):
@@ -11,14 +16,20 @@ class ControllerSample(Observation, tag="METRICS"):
     controller: str
     framework: str
     elapsed: float
-    kind: GroupKind | None = None
-    results: dict[str, int] = {}
+    kind: GroupKind | None = None  # its group is empty when the metrics do not name one
+    origin: Origin = "configured"
+    results: dict[str, int] = {}  # success, error, requeue, requeue_after or unknown
+    shows_polling: bool = False  # a reconcile that sets a timer ends as requeue_after, never as success
     durations: list[tuple[float, int]] = []  # (upper bound in seconds, count within that bucket alone)
     waits: list[tuple[float, int]] = []
+    objects: dict[str, int] = {}  # reconciles of the busiest, by `namespace/name`
     retries: int | None = None
     queue_depth: float | None = None
     active_workers: float | None = None
     max_workers: float | None = None
     longest_running: float | None = None
+    object_count: float | None = None
     leader: bool | None = None
-    restarted: bool = False
+    lease: str = ""  # the name of the Lease that its leader holds
+    restarted: bool = False  # the process is new, and started `elapsed` seconds ago or later
+    backfilled_to: float | None = None  # history from Prometheus: the span ended then, not at `time`
