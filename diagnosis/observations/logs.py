@@ -22,11 +22,13 @@ class OperatorStarted(Logged, tag="STARTED", kw_only=True):
 
 
 class Reconciled(Logged, tag="RECONCILE", kw_only=True):
-    """One whole reconcile, which ended at `time`."""
+    """One whole reconcile, which ended at `time`. It is sent once no more can follow, so up to seconds later."""
 
     started: float | None = None
     outcome: Literal["success", "requeue", "requeue_after", "error", "unknown"] = "unknown"
     resource_version: str = ""  # of the copy that it started from
+    written_version: str = ""  # of its own write to the object, where the log shows it
+    empty_write: bool = False  # that write moved the version, and left only null or what was already there
     error: str = ""  # redacted
     exhausted: bool = False  # no retry will follow
     inferred: bool = False  # pieced together from the operator's own lines, so counts are a lower bound
@@ -54,4 +56,6 @@ class Audited(Observation, tag="AUDIT"):
     manager: str
     subresource: str = ""
     resource_version: str = ""  # of the response, at audit levels that log it
+    request_version: str = ""  # that an update started from: when the response has the same, nothing changed
+    duration: float = 0.0  # the write took effect within this long before `time`
     message: str = ""

@@ -1,0 +1,50 @@
+"""Reads the API server's audit events: who wrote, and what came of it."""
+
+from urllib.parse import parse_qs
+
+from collectors.redaction import Redactor
+from diagnosis.objects import Json, ObjectKey, dig, integer, mapping, text
+from diagnosis.observations.logs import Audited
+from diagnosis.prose import clip
+from diagnosis.times import parse_time
+
+_WRITES = ("create", "update", "patch", "delete")
+_NEVER_STORED = ("authentication.k8s.io", "authorization.k8s.io")
+_ROUTINE = ("events", "leases")
+_PARTS_OF_THE_OBJECT = ("", "status", "scale", "finalize", "approval", "resize", "ephemeralcontainers")
+
+
+def read_audit_event(event: Json, redactor: Redactor) -> Audited | None:
+    """The write that this event completes, if it is one. Request and response bodies are not kept."""
+    target = mapping(event.get("objectRef"))
+    verb, group, resource = text(event.get("verb")), text(target.get("apiGroup")), text(target.get("resource"))
+    subresource = text(target.get("subresource"))
+    if event.get("stage") != "ResponseComplete" or verb not in _WRITES or subresource not in _PARTS_OF_THE_OBJECT:
+        return None
+    received = parse_time(event.get("requestReceivedTimestamp"))
+    time = parse_time(event.get("stageTimestamp")) or received
+    query = parse_qs(text(event.get("requestURI")).partition("?")[2])
+    if time is None or not resource or resource in _ROUTINE or group in _NEVER_STORED or "dryRun" in query:
+        return None
+
+    response, status = mapping(event.get("responseObject")), mapping(event.get("responseStatus"))
+    written = {} if response.get("kind") == "Status" else response
+    name = text(target.get("name")) or text(dig(written, "metadata", "name"))
+    namespace = "" if (group, resource) == ("", "namespaces") else text(target.get("namespace"))
+    kind = "" if subresource == "scale" else text(written.get("kind"))
+    # A validation message quotes the value that it refuses.
+    message = text(status.get("reason" if resource == "secrets" else "message"))
+    return Audited(
+        time=time,
+        key=ObjectKey(group, kind, namespace, name),
+        resource=resource,
+        verb=verb,
+        code=integer(status.get("code")) or 0,
+        user=text(dig(event, "impersonatedUser", "username")) or text(dig(event, "user", "username")),
+        manager=clip(query.get("fieldManager", [text(event.get("userAgent")).partition("/")[0]])[0], 128),
+        subresource=subresource,
+        resource_version=text(dig(written, "metadata", "resourceVersion")),
+        request_version=text(target.get("resourceVersion")),
+        duration=round(max(0.0, time - (received or time)), 6),
+        message=clip(redactor.redact_text(message[:4000]), 500),
+    )

@@ -1,0 +1,1 @@
+"""What each framework's lines mean, one module to a framework."""
