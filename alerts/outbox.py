@@ -1,0 +1,104 @@
+"""Putting messages into the outbox. Whatever is there is delivered, by whichever process gets to it."""
+
+import secrets
+import time
+
+import msgspec
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Count, Max, Q
+from msgspec import Struct
+from msgspec.structs import replace
+
+from alerts.config import AlertsConfig
+from alerts.messages import TEST_RULE, Message, Notice
+from alerts.models import Delivery
+from diagnosis.findings import Finding
+
+_TEST_SECONDS = 60  # long enough for a pager to ring
+
+
+class Refused(Exception):
+    """What was asked for cannot be done; the message says why, to a user."""
+
+
+class TargetStatus(Struct):
+    name: str
+    type: str
+    pending: int = 0
+    failed: int = 0
+    last_delivered_at: float | None = None
+
+
+def alerts_config() -> AlertsConfig:
+    config: AlertsConfig = settings.LOOPSCOPE_ALERTS
+    return config
+
+
+def enqueue(target: str, message: Message, not_before: float) -> Delivery:
+    return Delivery.objects.create(
+        target=target,
+        subject=message.subject,
+        content=msgspec.json.encode(message),
+        created_at=time.time(),
+        next_attempt_at=not_before,
+    )
+
+
+@transaction.atomic
+def send_test(target: str) -> Delivery:
+    """Announce a made-up finding, and resolve it a minute later."""
+    _require_target(target)
+    now = time.time()
+    finding = Finding(
+        id=f"test-{secrets.token_hex(6)}",
+        rule=TEST_RULE,
+        severity="warning",
+        state="open",
+        preexisting=False,
+        cluster="loopscope",
+        kind="",
+        summary=f"This is a test of the alert target {target}.",
+        fix="Nothing is wrong. It resolves in a minute.",
+        object_count=0,
+        objects=[],
+        fields=[],
+        managers=[],
+        controller=None,
+        nodes=[],
+        root=None,
+        opened_at=now,
+        last_seen_at=now,
+        resolved_at=None,
+        evidence={},
+    )
+    opening, end = enqueue(target, Notice("opened", now, finding), now), now + _TEST_SECONDS
+    enqueue(target, Notice("resolved", end, replace(finding, state="resolved", resolved_at=end), finding), end)
+    return opening
+
+
+def send_again(delivery: Delivery) -> None:
+    """What was said of its subject since is repeated too, or an old opening would ring a pager for ever."""
+    _require_target(delivery.target)
+    if delivery.state != Delivery.State.FAILED:
+        raise Refused(f"Only a delivery that failed can be sent again, and this one is {delivery.state}.")
+    since = Delivery.objects.filter(target=delivery.target, subject=delivery.subject, id__gte=delivery.id)
+    since.exclude(state=Delivery.State.PENDING).update(
+        state=Delivery.State.PENDING, next_attempt_at=time.time(), failing_since=None, finished_at=None
+    )
+    delivery.refresh_from_db()
+
+
+def target_statuses() -> list[TargetStatus]:
+    counts = Delivery.objects.values("target").annotate(
+        pending=Count("id", filter=Q(state=Delivery.State.PENDING)),
+        failed=Count("id", filter=Q(state=Delivery.State.FAILED)),
+        last_delivered_at=Max("finished_at", filter=Q(state=Delivery.State.DELIVERED)),
+    )
+    by_name = {row["target"]: (row["pending"], row["failed"], row["last_delivered_at"]) for row in counts}
+    return [TargetStatus(target.name, target.type, *by_name.get(target.name, ())) for target in alerts_config().targets]
+
+
+def _require_target(name: str) -> None:
+    if alerts_config().target(name) is None:
+        raise Refused(f"The configuration has no target named {name!r}.")

@@ -1,0 +1,5 @@
+"""Decides who is told what."""
+
+
+def plan(now: float) -> None:
+    pass

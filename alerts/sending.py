@@ -1,0 +1,118 @@
+"""Delivering the outbox. Success is recorded after sending, so a crash can repeat a message and never lose one."""
+
+import logging
+import random
+import secrets
+import time
+from collections.abc import Callable
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from alerts.config import AlertmanagerTarget, Target
+from alerts.messages import Notice
+from alerts.models import Alert, Delivery, Line
+from alerts.outbox import alerts_config
+from alerts.targets import DIALECTS, alertmanager
+from alerts.transport import Undelivered, post
+
+logger = logging.getLogger(__name__)
+
+_LEASE_MARGIN = 10.0  # beyond the request's own time-out
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 2.0, 300.0
+_PASS_SECONDS = 1.0  # a pass starts no request later than this, so that a worker can stop and others get a turn
+
+
+def due_targets(now: float) -> list[str]:
+    """Those that have something to send now and nobody sending it."""
+    lines = {line.target: line for line in Line.objects.all()}
+    waiting = set(_sendable(now).values_list("target", flat=True).distinct())
+    return [
+        target.name
+        for target in alerts_config().targets
+        if max((line := lines.get(target.name, Line())).leased_until, line.paused_until) <= now
+        and (target.name in waiting or (isinstance(target, AlertmanagerTarget) and line.resend_at <= now))
+    ]
+
+
+def deliver(name: str, clock: Callable[[], float] = time.time) -> bool:
+    """Send what is due to one target, for a short while. True if there may be more to send at once."""
+    target = alerts_config().target(name)
+    return target is not None and _Pass(target, clock).run()
+
+
+def _sendable(now: float) -> QuerySet[Delivery]:
+    pending = Delivery.objects.filter(state=Delivery.State.PENDING)
+    earlier = pending.filter(target=OuterRef("target"), subject=OuterRef("subject"), id__lt=OuterRef("id"))
+    return pending.filter(~Exists(earlier), next_attempt_at__lte=now)
+
+
+class _Pass:
+    def __init__(self, target: Target, clock: Callable[[], float]) -> None:
+        self._target, self._dialect, self._clock = target, DIALECTS[target.type], clock
+        self._holder = secrets.token_hex(16)
+        self._line = Line.objects.filter(target=target.name, holder=self._holder)
+
+    def run(self) -> bool:
+        line, _ = Line.objects.get_or_create(target=self._target.name)
+        now = self._clock()
+        free = Line.objects.filter(target=line.target, leased_until__lte=now, paused_until__lte=now)
+        lease = _PASS_SECONDS + self._target.timeout + _LEASE_MARGIN
+        if not free.update(holder=self._holder, leased_until=now + lease):
+            return False
+        try:
+            return self._send_due(line.resend_at, until=time.monotonic() + _PASS_SECONDS)
+        finally:
+            self._line.update(leased_until=0)
+
+    def _send_due(self, resend_at: float, until: float) -> bool:
+        if isinstance(self._target, AlertmanagerTarget) and resend_at <= self._clock():
+            self._resend(self._target)
+            return True
+        while time.monotonic() < until:
+            delivery = (
+                _sendable(self._clock()).filter(target=self._target.name).order_by("next_attempt_at", "id").first()
+            )
+            if delivery is None or not self._attempt(delivery):
+                return False
+            time.sleep(self._dialect.INTERVAL)
+        return True
+
+    def _attempt(self, delivery: Delivery) -> bool:
+        delivery.attempts += 1
+        try:
+            post(self._dialect.request(self._target, delivery.message_id, delivery.message), self._target.timeout)
+        except Undelivered as failure:
+            self._postpone(delivery, failure)
+        else:
+            delivery.state, delivery.last_error = Delivery.State.DELIVERED, ""
+            delivery.next_attempt_at, delivery.finished_at = None, self._clock()
+        delivery.save(
+            update_fields=["state", "attempts", "last_error", "next_attempt_at", "failing_since", "finished_at"]
+        )
+        return delivery.state == Delivery.State.DELIVERED
+
+    def _postpone(self, delivery: Delivery, failure: Undelivered) -> None:
+        now = self._clock()
+        self._line.update(paused_until=now + max(failure.retry_after, self._dialect.INTERVAL))
+        delivery.last_error, delivery.failing_since = str(failure), delivery.failing_since or now
+        if failure.retry and now - delivery.failing_since < alerts_config().give_up_after:
+            backoff = min(_FIRST_BACKOFF * 2 ** min(delivery.attempts - 1, 10), _LONGEST_BACKOFF)
+            delivery.next_attempt_at = now + max(backoff * random.uniform(0.75, 1), failure.retry_after)
+            logger.warning("Alert %s to %s will be tried again: %s", delivery, delivery.target, failure)
+        else:
+            delivery.state, delivery.next_attempt_at, delivery.finished_at = Delivery.State.FAILED, None, now
+            logger.error("Alert %s to %s has failed: %s", delivery, delivery.target, failure)
+
+    def _resend(self, target: AlertmanagerTarget) -> None:
+        now = self._clock()
+        self._line.update(resend_at=now + target.resend_every)
+        on_its_way = Delivery.objects.filter(
+            state=Delivery.State.PENDING, target=target.name, subject=OuterRef("finding_id")
+        )
+        firing = Alert.objects.filter(~Exists(on_its_way), target=target.name, told__isnull=False)
+        if reminders := [Notice("reminder", now, alert.finding, alert.told) for alert in firing]:
+            try:
+                post(alertmanager.resend(target, reminders), target.timeout)
+            except Undelivered as failure:
+                self._line.update(paused_until=self._clock() + failure.retry_after)
+                logger.warning("Firing alerts could not be sent to %s again: %s", target.name, failure)

@@ -1,0 +1,37 @@
+"""Silences hold back what would be announced, until they expire."""
+
+import time
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from alerts.matching import Matcher
+from alerts.models import Alert, Silence
+from alerts.outbox import Refused
+
+
+def active_silences(now: float | None = None) -> QuerySet[Silence]:
+    return Silence.objects.filter(expires_at__gt=now or time.time()).order_by("expires_at")
+
+
+def create_silence(matcher: Matcher, reason: str, expires_at: float, created_by: str) -> Silence:
+    now = time.time()
+    match = matcher.model_dump(exclude_defaults=True)
+    if not match:
+        raise Refused("Say what to silence: a finding, rule, severity, cluster, namespace, kind or label.")
+    if not reason.strip():
+        raise Refused("Give a reason for the silence.")
+    if expires_at <= now:
+        raise Refused("A silence must expire in the future.")
+    return Silence.objects.create(
+        match=match, reason=reason.strip(), created_by=created_by, created_at=now, expires_at=expires_at
+    )
+
+
+@transaction.atomic
+def end_silence(silence: Silence) -> None:
+    now = time.time()
+    if silence.expires_at > now:
+        Alert.objects.filter(due_at=silence.expires_at).update(due_at=now)
+        silence.expires_at = now
+        silence.save()

@@ -1,0 +1,1 @@
+"""Who may see and change what: logins, roles and API tokens."""

@@ -1,0 +1,60 @@
+"""The one gate that every request passes. A route is closed unless it is named here."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from dashboard.access.callers import identify, is_own_origin
+from dashboard.api.problems import problem
+
+_PUBLIC = {"/healthz", "/readyz", "/login", "/logout", "/oidc/login", "/oidc/callback"}
+_READING = {"GET", "HEAD", "OPTIONS"}
+
+
+class AccessMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self._get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        return _refusal(request) or self._get_response(request)
+
+
+def _refusal(request: HttpRequest) -> HttpResponse | None:
+    try:
+        host = request.get_host()
+    except DisallowedHost:
+        advice = "With no login Loopscope answers only as localhost. For another name, set access.requireLogin."
+        return _refuse(request, 400, f"This Host is not served. {advice}")
+    if not is_own_origin(request.headers.get("Origin"), host):
+        return _refuse(request, 403, "A page of another site may not use Loopscope.")
+    caller = vars(request)["caller"] = identify(request.headers.get("Authorization", ""), request.user)
+    if request.path_info in _PUBLIC or (request.path_info == "/metrics" and settings.LOOPSCOPE_ACCESS.public_metrics):
+        return None
+    if caller is None:
+        return _ask_for_login(request)
+    if request.method not in _READING and not caller.is_admin:
+        return _refuse(request, 403, "This needs the admin role, and you are a viewer.")
+    return None
+
+
+def _ask_for_login(request: HttpRequest) -> HttpResponse:
+    if _is_for_programs(request) or "HX-Request" in request.headers:
+        response = problem(401, "Log in, or send an API token as `Authorization: Bearer TOKEN`.")
+        response["WWW-Authenticate"] = 'Bearer realm="Loopscope"'
+        response["HX-Refresh"] = "true"  # or htmx would put the login page inside the one that is open
+        return response
+    return redirect_to_login(request.get_full_path())
+
+
+def _refuse(request: HttpRequest, status: int, detail: str) -> HttpResponse:
+    if _is_for_programs(request):
+        return problem(status, detail)
+    return render(request, "access/refused.html", {"detail": detail}, status=status)
+
+
+def _is_for_programs(request: HttpRequest) -> bool:
+    return request.path_info.startswith(("/api/", "/metrics")) and request.path_info != "/api/v1/docs"

@@ -1,0 +1,38 @@
+"""The login page."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.contrib.auth.views import LoginView
+from django.contrib.sessions.backends.db import SessionStore
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.shortcuts import render
+
+from diagnosis.prose import duration
+
+
+class Login(LoginView):
+    template_name = "access/login.html"
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if not settings.LOOPSCOPE_LOGIN_REQUIRED:
+            return HttpResponseRedirect(self.get_success_url())
+        return super().dispatch(request, *args, **kwargs)
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        SessionStore.clear_expired()
+        return super().form_valid(form)
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        oidc = settings.LOOPSCOPE_ACCESS.oidc
+        has_admin = (oidc and oidc.admins) or User.objects.filter(is_superuser=True, is_active=True).exists()
+        return super().get_context_data(provider=oidc and oidc.name, has_admin=bool(has_admin), **kwargs)
+
+
+def locked_out(request: HttpRequest, *_: Any) -> HttpResponse:
+    lockout = settings.AXES_COOLOFF_TIME.total_seconds()
+    detail = f"Too many failed logins. Try again in {duration(lockout)}."
+    response = render(request, "access/refused.html", {"detail": detail}, status=429)
+    response["Retry-After"] = round(lockout)
+    return response
