@@ -62,7 +62,7 @@ def signing_key(secret: SecretStr) -> bytes:
     except ValueError:
         pass
     raise ValueError(
-        'should be base64, after an optional whsec_; make one with: echo "whsec_$(openssl rand -base64 32)"'
+        'should be base64, after an optional whsec_; make one with echo "whsec_$(openssl rand -base64 32)"'
     )
 
 

@@ -26,7 +26,7 @@ class Dispatcher:
     def __init__(self) -> None:
         self._woken, self._stopped = threading.Event(), threading.Event()
         self._senders: dict[str, threading.Thread] = {}
-        work = self._wake_workers if settings.LOOPSCOPE_REDIS_URL else self._dispatch
+        work = self._wake_workers if settings.REDIS_URL else self._dispatch
         self._thread = threading.Thread(target=work, name="alerts", daemon=True)
 
     def start(self) -> None:
@@ -72,7 +72,7 @@ class Dispatcher:
     def _wake_workers(self) -> None:
         from celery import Celery  # slow to import, and the single process does without
 
-        broker = Celery(broker=settings.LOOPSCOPE_REDIS_URL, set_as_current=False)
+        broker = Celery(broker=settings.REDIS_URL, set_as_current=False)
         broker.conf.broker_transport_options = {"socket_timeout": 10, "socket_connect_timeout": 10}
         while self._woken.wait() and not self._stopped.is_set():
             self._woken.clear()

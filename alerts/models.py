@@ -28,16 +28,13 @@ class FindingField(models.BinaryField):  # type: ignore[type-arg]
 
 
 class Cursor(models.Model):
-    """How far one cluster's finding transitions have been read.
+    """How far the finding transitions have been read. There is one row, and a planner holds its lock."""
 
-    A cluster has one writer, so its transitions commit in the order of their ids. Those of several clusters do not.
-    """
-
-    cluster = models.TextField(primary_key=True)
     position = models.BigIntegerField(default=0)
+    reviewed_at = models.FloatField(default=0)
 
     def __str__(self) -> str:
-        return f"{self.cluster} at {self.position}"
+        return str(self.position)
 
 
 class Alert(models.Model):
@@ -45,7 +42,7 @@ class Alert(models.Model):
 
     target = models.CharField(max_length=63)
     finding_id = models.CharField(max_length=64)
-    finding = FindingField()  # the newest that was seen open
+    finding = FindingField()  # as it last opened or escalated
     resolution = FindingField(null=True)  # as it resolved
     told = FindingField(null=True)  # as it was last announced; None before that and after the end
     told_at = models.FloatField(default=0)

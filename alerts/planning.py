@@ -1,5 +1,98 @@
-"""Decides who is told what."""
+"""Reads finding transitions by cursor. The cursor and the messages that they lead to commit together."""
+
+from collections import defaultdict
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from alerts.config import AlertsConfig
+from alerts.models import Alert, Cursor, Delivery, Silence
+from alerts.outbox import alerts_config
+from alerts.routing import routed_targets
+from alerts.telling import Teller
+from diagnosis.findings import Finding
+from history.models import Cluster, StoredFinding, Transition
+
+_BATCH = 100  # on SQLite the history writer waits while one is planned
+_REVIEW_SECONDS = 60
 
 
 def plan(now: float) -> None:
-    pass
+    config = alerts_config()
+    cursor, _ = Cursor.objects.get_or_create(pk=1)
+    review = not 0 <= now - cursor.reviewed_at < _REVIEW_SECONDS
+    more = review or Transition.objects.filter(id__gt=cursor.position).exists() or _restless(now).exists()
+    while more:
+        with transaction.atomic():
+            cursor, teller = Cursor.objects.select_for_update().get(pk=1), Teller(config, now)
+            more = _read_transitions(config, teller, cursor) or _settle_due(teller, now)
+            if not more:
+                if review:
+                    _review(config, teller, now)
+                    _prune(config, now)
+                    cursor.reviewed_at = now
+                _release_waiting(teller)
+            cursor.save()
+
+
+def _restless(now: float) -> QuerySet[Alert]:
+    return Alert.objects.filter(Q(due_at__lte=now) | Q(waiting_since__gte=0))
+
+
+def _read_transitions(config: AlertsConfig, teller: Teller, cursor: Cursor) -> bool:
+    transitions = list(Transition.objects.filter(id__gt=cursor.position).order_by("id")[:_BATCH])
+    watched = set(Cluster.objects.filter(origin="watch").values_list("name", flat=True))  # an import pages nobody
+    for transition in transitions:
+        if transition.finding.cluster in watched:
+            alerts = list(Alert.objects.filter(finding_id=transition.finding_id))
+            for alert in alerts + _new_alerts(config, transition.finding, {alert.target for alert in alerts}):
+                teller.hear(alert, transition.finding, transition.time)
+        cursor.position = transition.pk
+    return bool(transitions)
+
+
+def _new_alerts(config: AlertsConfig, finding: Finding, known_to: set[str]) -> list[Alert]:
+    targets = routed_targets(config, finding) - known_to if finding.state == "open" else set()
+    return [Alert(target=target, finding_id=finding.id, finding=finding) for target in sorted(targets)]
+
+
+def _settle_due(teller: Teller, now: float) -> bool:
+    alerts = list(Alert.objects.filter(due_at__lte=now)[:_BATCH])
+    for alert in alerts:
+        teller.settle(alert, now)
+    return len(alerts) == _BATCH
+
+
+def _release_waiting(teller: Teller) -> None:
+    groups: dict[tuple[str, bool], list[Alert]] = defaultdict(list)
+    for alert in Alert.objects.filter(waiting_since__gte=0).order_by("id"):
+        groups[alert.target, alert.finding.preexisting].append(alert)
+    for (target, preexisting), waiting in groups.items():
+        teller.release(target, waiting, preexisting=preexisting)
+
+
+def _review(config: AlertsConfig, teller: Teller, now: float) -> None:
+    """Route open findings again: their objects change with no transition, and so does the configuration."""
+    if not config.targets:
+        return
+    known_to: dict[str, set[str]] = defaultdict(set)
+    for finding_id, target in Alert.objects.values_list("finding_id", "target"):
+        known_to[finding_id].add(target)
+    names = {target.name for target in config.targets}
+    for stored in StoredFinding.objects.filter(state="open", cluster__origin="watch").only("document"):
+        if names - known_to[stored.id]:
+            for alert in _new_alerts(config, stored.finding, known_to[stored.id]):
+                teller.settle(alert, now)
+
+
+def _prune(config: AlertsConfig, now: float) -> None:
+    configured = Q(target__in=[target.name for target in config.targets])
+    Delivery.objects.filter(~configured, next_attempt_at__lt=now - config.give_up_after).update(
+        state=Delivery.State.FAILED,
+        last_error="the target is no longer in the configuration",
+        next_attempt_at=None,
+        finished_at=now,
+    )
+    Alert.objects.filter(~configured, told_at__lt=now - config.keep_for).delete()
+    Delivery.objects.filter(finished_at__lt=now - config.keep_for).delete()
+    Silence.objects.filter(expires_at__lt=now - config.keep_for).delete()

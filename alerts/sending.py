@@ -13,6 +13,7 @@ from alerts.messages import Notice
 from alerts.models import Alert, Delivery, Line
 from alerts.outbox import alerts_config
 from alerts.targets import DIALECTS, alertmanager
+from alerts.telling import freshest
 from alerts.transport import Undelivered, post
 
 logger = logging.getLogger(__name__)
@@ -110,7 +111,7 @@ class _Pass:
             state=Delivery.State.PENDING, target=target.name, subject=OuterRef("finding_id")
         )
         firing = Alert.objects.filter(~Exists(on_its_way), target=target.name, told__isnull=False)
-        if reminders := [Notice("reminder", now, alert.finding, alert.told) for alert in firing]:
+        if reminders := [Notice("reminder", now, finding, alert.told) for alert, finding in freshest(list(firing))]:
             try:
                 post(alertmanager.resend(target, reminders), target.timeout)
             except Undelivered as failure:

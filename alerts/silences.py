@@ -2,7 +2,6 @@
 
 import time
 
-from django.db import transaction
 from django.db.models import QuerySet
 
 from alerts.matching import Matcher
@@ -28,10 +27,9 @@ def create_silence(matcher: Matcher, reason: str, expires_at: float, created_by:
     )
 
 
-@transaction.atomic
 def end_silence(silence: Silence) -> None:
     now = time.time()
     if silence.expires_at > now:
-        Alert.objects.filter(due_at=silence.expires_at).update(due_at=now)
         silence.expires_at = now
         silence.save()
+        Alert.objects.filter(due_at__gt=now).update(due_at=now)

@@ -7,10 +7,10 @@ from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "loopscope.settings")
 
-if not settings.LOOPSCOPE_REDIS_URL:
+if not settings.REDIS_URL:
     raise SystemExit("loopscope: Celery needs REDIS_URL. Without it, `loopscope serve` sends alerts itself.")
 
-app = Celery("loopscope", broker=settings.LOOPSCOPE_REDIS_URL, include=["alerts.tasks"])
+app = Celery("loopscope", broker=settings.REDIS_URL, include=["alerts.tasks"])
 app.conf.update(
     task_ignore_result=True,
     broker_connection_retry_on_startup=True,

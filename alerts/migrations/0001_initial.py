@@ -12,8 +12,9 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Cursor",
             fields=[
-                ("cluster", models.TextField(primary_key=True, serialize=False)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("position", models.BigIntegerField(default=0)),
+                ("reviewed_at", models.FloatField(default=0)),
             ],
         ),
         migrations.CreateModel(

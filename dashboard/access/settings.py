@@ -11,7 +11,7 @@ _PASSWORD_CHECKS = ("UserAttributeSimilarity", "MinimumLength", "CommonPassword"
 
 
 def access_settings(config: AccessConfig, host: str, multi_process: bool, external_url: str | None) -> dict[str, Any]:
-    """`INSTALLED_APPS` and `MIDDLEWARE` are to be appended; the middleware goes after that which serves static files."""
+    """`INSTALLED_APPS` and `MIDDLEWARE` are to be appended; the middleware goes after WhiteNoise."""
     login_required = config.require_login or multi_process or bool(config.oidc) or not is_loopback(host)
     external = urlsplit(external_url or "")
     settings: dict[str, Any] = {

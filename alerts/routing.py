@@ -1,0 +1,42 @@
+"""Which targets should hear of a finding, and which silences say not yet."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+
+import orjson
+
+from alerts.config import AlertsConfig
+from alerts.matching import Member
+from alerts.models import Silence
+from diagnosis.findings import Finding
+from history.models import StoredObject
+
+
+def routed_targets(config: AlertsConfig, finding: Finding) -> set[str]:
+    """A route takes a finding for any one of its objects, so that nobody whose object it is goes untold."""
+    if not config.routes:
+        return set() if finding.severity == "info" else {target.name for target in config.targets}
+    targets: set[str] = set()
+    members = _members(finding)
+    for route in config.routes:
+        if (finding.severity != "info" or route.match.severity) and route.match.matches(finding, members, any):
+            targets.update(route.targets)
+            if not route.continue_:
+                break
+    return targets
+
+
+def silenced_until(silences: Iterable[Silence], finding: Finding) -> float | None:
+    """A silence must cover every object, so that one for `dev` hides nothing that has spread to `prod`."""
+    members = _members(finding)
+    return max((each.expires_at for each in silences if each.matcher.matches(finding, members, all)), default=None)
+
+
+def _members(finding: Finding) -> Callable[[], list[Member]]:
+    @cache
+    def load() -> list[Member]:
+        objects = StoredObject.objects.filter(memberships__finding_id=finding.id)
+        rows = objects.values_list("namespace", "labels_json").distinct()
+        return [Member(namespace, orjson.loads(labels)) for namespace, labels in rows]
+
+    return load
