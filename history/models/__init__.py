@@ -1,0 +1,36 @@
+"""The schema. Times are seconds since the epoch, as everywhere else.
+
+Tables that grow with every event carry no foreign-key constraints and no index beside their primary key.
+"""
+
+from history.models.clusters import Cluster, Gap, Lease, Source, Watch
+from history.models.counts import Busiest, Controller, ReconcileCount, Series, Tally, WriteCount
+from history.models.findings import Episode, Member, Replay, StoredFinding, Transition, Workflow
+from history.models.objects import Activity, ConditionSpan, Convergence, Ownership, Revision, Shape, StoredObject
+
+__all__ = [
+    "Activity",
+    "Busiest",
+    "Cluster",
+    "ConditionSpan",
+    "Controller",
+    "Convergence",
+    "Episode",
+    "Gap",
+    "Lease",
+    "Member",
+    "Ownership",
+    "ReconcileCount",
+    "Replay",
+    "Revision",
+    "Series",
+    "Shape",
+    "Source",
+    "StoredFinding",
+    "StoredObject",
+    "Tally",
+    "Transition",
+    "Watch",
+    "Workflow",
+    "WriteCount",
+]

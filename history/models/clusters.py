@@ -1,0 +1,79 @@
+"""Clusters, and how well each was watched."""
+
+import time
+
+from django.db import models
+
+from history.models.base import Row
+
+SILENT_SECONDS = 15.0  # a collector commits at least every few seconds, also with nothing to store
+
+
+class Cluster(Row):
+    id = models.AutoField(primary_key=True)
+    name = models.TextField(unique=True)
+    origin = models.TextField(default="watch")  # watch, import or demo
+    identity = models.TextField(default="")  # how `serve` knows a cluster that it was given no name for
+    heartbeat_at = models.FloatField(null=True)  # by the wall clock; None after an orderly stop
+    observed_from = models.FloatField(null=True)
+    observed_until = models.FloatField(null=True)
+    listed = models.BooleanField(default=False)  # the present run has finished its first listing
+    batch = models.BigIntegerField(default=0)  # the last one committed, so that a retry cannot store it twice
+    tallies_since = models.JSONField(default=dict)  # by step, once retention has dropped older ones
+
+    @property
+    def is_silent(self) -> bool:
+        """It should be watched, and no collector is storing anything."""
+        return self.origin == "watch" and time.time() - (self.heartbeat_at or 0) > SILENT_SECONDS
+
+
+class Lease(Row):
+    """The right to write one cluster, or to prune."""
+
+    name = models.TextField(primary_key=True)
+    holder = models.TextField(default="")
+    expires_at = models.FloatField(default=0)  # by the database's clock
+
+
+class Watch(Row):
+    """A kind that has been listed, and where its watch can resume."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE)
+    kind = models.TextField()  # `Kind.group`
+    namespace = models.TextField()
+    api_version = models.TextField()
+    resource_version = models.TextField()
+
+    class Meta:
+        unique_together = [("cluster", "kind", "namespace")]
+
+
+class Gap(Row):
+    cluster = models.ForeignKey(Cluster, models.CASCADE)
+    kind = models.TextField()  # `Kind.group`; empty is every kind
+    namespace = models.TextField()  # empty is every namespace
+    start = models.FloatField()
+    end = models.FloatField(null=True)
+    reason = models.TextField()
+
+    class Meta:
+        unique_together = [("cluster", "kind", "namespace", "start")]
+
+
+class Source(Row):
+    """The latest `SourceStatus` of one watch, scrape target or log."""
+
+    cluster = models.ForeignKey(Cluster, models.CASCADE)
+    source = models.TextField()
+    name = models.TextField()
+    state = models.TextField()
+    detail = models.TextField()
+    advice = models.TextField()
+    lag = models.FloatField(null=True)
+    since = models.FloatField()  # in this state
+    updated_at = models.FloatField()
+    last_error = models.TextField(default="")  # outlasts the recovery
+    last_error_at = models.FloatField(null=True)
+
+    class Meta:
+        unique_together = [("cluster", "source", "name")]

@@ -1,0 +1,79 @@
+"""Time ranges, filters and keyset pages."""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
+
+import msgspec
+from django.db.models import FloatField, IntegerField, Model, Q, QuerySet
+
+from history.encoding import clean
+
+T = TypeVar("T")
+M = TypeVar("M", bound=Model)
+
+_Integer = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+
+
+class Span(NamedTuple):
+    """From `start` up to but not including `end`, in seconds since the epoch."""
+
+    start: float
+    end: float
+
+
+ALL_TIME = Span(0, 2**33)
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    next: str | None  # the cursor of the following page
+
+
+class BadCursor(ValueError):
+    """The cursor is not one that this list gave out."""
+
+
+def paginate(rows: QuerySet[M], order: tuple[str, ...], cursor: str | None, limit: int) -> Page[M]:
+    """One page in an `order` that is unique and never null. Rows written meanwhile shift nothing."""
+    names = [name.removeprefix("-") for name in order]
+    if cursor:
+        values, after = _read_cursor(rows.model, names, cursor), Q()
+        for position, name in enumerate(order):
+            beyond = f"{names[position]}__{'lt' if name.startswith('-') else 'gt'}"
+            after |= Q(*zip(names[:position], values, strict=False), (beyond, values[position]))
+        # The bound on the first column alone is what lets an index be used.
+        rows = rows.filter(after, (f"{names[0]}__{'lte' if order[0].startswith('-') else 'gte'}", values[0]))  # type: ignore[arg-type]
+    found = list(rows.order_by(*order)[: limit + 1])
+    if len(found) <= limit:
+        return Page(found, None)
+    last = msgspec.json.encode([getattr(found[limit - 1], name) for name in names])
+    return Page(found[:limit], urlsafe_b64encode(last).decode().rstrip("="))
+
+
+def _read_cursor(model: type[Model], names: list[str], cursor: str) -> list[Any]:
+    fields = map(model._meta.get_field, names)
+    types = [_Integer if isinstance(f, IntegerField) else float if isinstance(f, FloatField) else str for f in fields]
+    try:
+        values = msgspec.json.decode(urlsafe_b64decode(cursor + "=="), type=tuple[*types])  # type: ignore[valid-type]
+    except (ValueError, msgspec.MsgspecError):
+        raise BadCursor("not a cursor that this list gave out") from None
+    return [clean(value) if isinstance(value, str) else value for value in values]
+
+
+def given(**filters: Any) -> Q:
+    """The filters whose value is not None."""
+    kept = {name: value for name, value in filters.items() if value is not None}
+    return Q(**{name: clean(value) if isinstance(value, str) else value for name, value in kept.items()})
+
+
+def of_kind(kind: str | None, prefix: str = "") -> Q:
+    """Objects of `Kind` or `Kind.group`, reached through `prefix`."""
+    name, _, group = (kind or "").partition(".")
+    return given(**{f"{prefix}kind": name or None, f"{prefix}group": group or None})
+
+
+def overlapping(span: Span) -> Q:
+    """Rows with a `start`, and an `end` that is null while they last."""
+    return Q(start__lt=span.end) & (Q(end=None) | Q(end__gte=span.start))

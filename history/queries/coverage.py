@@ -1,0 +1,111 @@
+"""What is being seen, and what was not."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from django.db.models import Count, Q
+
+from diagnosis.objects import GroupKind
+from history.models import Cluster, Gap, Source, StoredObject
+from history.queries.common import Span, given, overlapping
+
+NOT_RUNNING = "No collector is running"
+_RESTART = "Start `loopscope serve` or `loopscope collect`. If one is running, its log says why it cannot store."
+
+
+class KindCount(NamedTuple):
+    kind: GroupKind
+    health: str
+    objects: int
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Only `watching` and `recorded` allow an all-clear, and only for the watches that are not failing."""
+
+    cluster: Cluster
+    state: Literal["watching", "listing", "unreachable", "silent", "recorded"]
+    watches: Counter[str]  # by state
+    problems: list[Source]  # failing or forbidden
+
+
+def clusters() -> list[Cluster]:
+    return list(Cluster.objects.order_by("name"))
+
+
+def is_ready() -> bool:
+    """Whether there is a cluster and every one has been listed by a collector that is still alive."""
+    known = clusters()
+    watched = [cluster for cluster in known if cluster.origin == "watch"]
+    return bool(known) and all(cluster.listed and not cluster.is_silent for cluster in watched)
+
+
+def sources(cluster: str | None = None) -> list[Source]:
+    """With a failing `collector` for each silent cluster, whose other sources are then `unknown`."""
+    silent = {each.id: each for each in _silent(cluster)}
+    rows = Source.objects.filter(given(cluster__name=cluster)).select_related("cluster")
+    found = list(rows.order_by("cluster__name", "source", "name"))
+    for source in found:
+        if source.cluster_id in silent:
+            source.state, source.lag = "unknown", None
+    return [*map(_missing_collector, silent.values()), *found]
+
+
+def coverage(cluster: str | None = None) -> list[Coverage]:
+    every_source = sources(cluster)
+    return [
+        _cover(each, [source for source in every_source if source.cluster_id == each.id])
+        for each in clusters()
+        if cluster in (None, each.name)
+    ]
+
+
+def gaps(
+    span: Span, cluster: str | None = None, kind: GroupKind | None = None, namespace: str | None = None
+) -> list[Gap]:
+    """The latest 1,000 that hid this kind and namespace, or any, oldest first. A silent cluster has an open one."""
+    rows = Gap.objects.filter(overlapping(span), given(cluster__name=cluster)).select_related("cluster")
+    if kind:
+        rows = rows.filter(Q(kind="") | given(kind=str(kind)))
+    if namespace is not None:
+        rows = rows.filter(Q(namespace="") | given(namespace=namespace))
+    ongoing = [
+        Gap(cluster=each, kind="", namespace="", start=each.observed_until or span.start, end=None, reason=NOT_RUNNING)
+        for each in _silent(cluster)
+    ]
+    return [*rows.order_by("-start")[:1000]][::-1] + [gap for gap in ongoing if gap.start < span.end]
+
+
+def census(cluster: str | None = None) -> list[KindCount]:
+    """Live objects by kind and health."""
+    live = StoredObject.objects.filter(given(cluster__name=cluster), deleted_at=None).exclude(api_version="")
+    rows = live.values_list("cluster", "deleted_at", "kind", "group", "health").annotate(count=Count("*"))
+    counts: Counter[tuple[str, str, str]] = Counter()
+    for _, _, kind, group, health, count in rows:  # grouped as the index is ordered, which saves a sort
+        counts[kind, group, health] += count
+    return [KindCount(GroupKind(group, kind), health, n) for (kind, group, health), n in sorted(counts.items())]
+
+
+def _silent(name: str | None) -> list[Cluster]:
+    return [cluster for cluster in clusters() if name in (None, cluster.name) and cluster.is_silent]
+
+
+def _missing_collector(cluster: Cluster) -> Source:
+    since = cluster.observed_until or 0
+    return Source(
+        cluster=cluster, source="cluster", name="collector", state="failing", detail=NOT_RUNNING, advice=_RESTART,
+        since=since, updated_at=since,
+    )  # fmt: skip
+
+
+def _cover(cluster: Cluster, own: list[Source]) -> Coverage:
+    problems = [source for source in own if source.state in ("failing", "forbidden")]
+    watches = Counter(source.state for source in own if source.source == "watch")
+    if cluster.origin != "watch":
+        return Coverage(cluster, "recorded", watches, problems)
+    if cluster.is_silent:
+        return Coverage(cluster, "silent", watches, problems)
+    if not watches["ok"] and any(source.source in ("cluster", "watch") for source in problems):
+        return Coverage(cluster, "unreachable", watches, problems)
+    return Coverage(cluster, "watching" if cluster.listed else "listing", watches, problems)

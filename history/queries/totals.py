@@ -1,0 +1,81 @@
+"""What was counted in some stretch of time."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from math import isinf
+
+from history.models.counts import GAUGES
+
+
+@dataclass
+class Totals:
+    """Whatever a subject has no source for stays empty."""
+
+    writes: int = 0  # from the watch, without Lease renewals
+    edits: int = 0
+    retries: int = 0
+    restarts: int = 0
+    results: Counter[str] = field(default_factory=Counter)  # reconciles by result
+    sources: Counter[str] = field(default_factory=Counter)  # reconciles by how we know of them
+    managers: Counter[str] = field(default_factory=Counter)  # an object's writes by inferred writer, or ""
+    errors: Counter[str] = field(default_factory=Counter)  # by masked text
+    durations: Counter[str] = field(default_factory=Counter)  # by upper bound in seconds
+    waits: Counter[str] = field(default_factory=Counter)
+    queue_depth: float | None = None  # the highest seen
+    active_workers: float | None = None
+    max_workers: float | None = None
+
+    @property
+    def reconciles(self) -> int:
+        return self.results.total()
+
+    @property
+    def reconciles_per_edit(self) -> float | None:
+        return self.reconciles / self.edits if self.edits else None
+
+    @property
+    def wasted_share(self) -> float | None:
+        """The share of reconciles that no write accounts for. Meaningful only where the controller's kind is known."""
+        return max(0.0, 1 - self.writes / self.reconciles) if self.reconciles else None
+
+    def duration(self, quantile: float) -> float | None:
+        return _quantile(self.durations, quantile)
+
+    def wait(self, quantile: float) -> float | None:
+        return _quantile(self.waits, quantile)
+
+    def add(self, metric: str, label: str, total: float, highest: float = 0) -> None:
+        held = getattr(self, metric)
+        if metric in GAUGES:
+            setattr(self, metric, max(held or 0, highest))
+        elif isinstance(held, Counter):
+            held[label] += round(total)
+        else:
+            setattr(self, metric, held + round(total))
+
+
+@dataclass(frozen=True)
+class TimeSeries:
+    """Counts per bucket; divide by `step` for a rate. A bucket in a gap is unknown rather than zero: see `gaps`."""
+
+    start: int
+    step: int
+    buckets: list[Totals]
+
+    @property
+    def times(self) -> list[int]:
+        return [self.start + position * self.step for position in range(len(self.buckets))]
+
+    def at(self, time: float) -> Totals:
+        return self.buckets[int(time - self.start) // self.step]
+
+
+def _quantile(histogram: Counter[str], quantile: float) -> float | None:
+    """The upper bound of the bucket that holds it. Empty buckets are not stored, so its lower bound is unknown."""
+    rank, reached, finite = quantile * histogram.total(), 0, None
+    for bound, count in sorted((float(bound), count) for bound, count in histogram.items()):
+        reached += count
+        finite = finite if isinf(bound) else bound
+        if reached >= rank:
+            break
+    return finite

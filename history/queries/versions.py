@@ -1,0 +1,154 @@
+"""Versions of an object, rebuilt from their patches."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from django.db.models import BigIntegerField, Max, Min, Q, Subquery, Sum
+from django.db.models.functions import Coalesce
+
+from diagnosis.diff import Delta, diff
+from diagnosis.objects import Json, dig, text
+from history.encoding import rebuild, stamp_of, time_of
+from history.models import Revision, Shape, WriteCount
+from history.queries.common import ALL_TIME, Page, Span, paginate
+
+_COLUMNS = ("stamp", "shape", "thinned", "whole", "data", "shape__steps")
+
+
+@dataclass(frozen=True)
+class Version:
+    id: int  # unique in its object, and rising
+    event: str  # created, updated or deleted
+    is_write: bool  # False when a list found it, at some unknown time after it happened
+    is_edit: bool
+    managers: list[str]  # inferred
+    fields: list[str]
+    object: Json  # read-only; for a deletion, the last version
+    previous: Json | None  # None unless this is an update within one incarnation and API version
+    thinned: int  # revisions between `previous` and this one that retention removed
+
+    @property
+    def time(self) -> float:
+        return time_of(self.id)
+
+    @property
+    def resource_version(self) -> str:
+        return text(dig(self.object, "metadata", "resourceVersion"))
+
+    @cached_property
+    def deltas(self) -> list[Delta]:
+        return diff(self.previous, self.object).deltas if self.previous else []
+
+
+class Fold(NamedTuple):
+    """All the changes that the same writers made to the same fields."""
+
+    event: str
+    is_write: bool
+    is_edit: bool
+    managers: list[str]
+    fields: list[str]
+    revisions: int  # exact, also where thinned
+    first_at: float
+    last_at: float
+    latest: Version | None  # None when retention has removed it
+
+
+class Thinned(NamedTuple):
+    start: float
+    end: float
+    revisions: int
+
+
+def revisions(object_id: int, span: Span = ALL_TIME, *, cursor: str | None = None, limit: int = 50) -> Page[Version]:
+    """Newest first."""
+    rows = Revision.objects.filter(during(span), object=object_id).only("object", "stamp")
+    page = paginate(rows, ("-stamp",), cursor, limit)
+    stamps = [row.stamp for row in page.items]
+    return Page(versions_in(object_id, [(stamps[-1], stamps[0])] if stamps else [])[::-1], page.next)
+
+
+def version_at(object_id: int, time: float | None = None, *, revision: int | None = None) -> Version | None:
+    """The version in force at a time, the one with an id, or else the latest."""
+    if revision is None:
+        rows = Revision.objects.filter(object=object_id, stamp__lte=stamp_of(ALL_TIME.end if time is None else time))
+        revision = rows.order_by("-stamp").values_list("stamp", flat=True).first()
+    found = [] if revision is None else versions_in(object_id, [(revision, revision)])
+    return found[0] if found else None
+
+
+def diff_between(object_id: int, old: int, new: int) -> tuple[Version, Version, list[Delta]] | None:
+    """Between two revision ids. None when either is not stored."""
+    found = {version.id: version for version in versions_in(object_id, [(old, old), (new, new)])}
+    if old not in found or new not in found:
+        return None
+    return found[old], found[new], diff(found[old].object, found[new].object).deltas
+
+
+def folded_changes(object_id: int, span: Span = ALL_TIME, limit: int = 30) -> list[Fold]:
+    """The most recent first. The span is widened to whole minutes."""
+    counts = WriteCount.objects.filter(in_minutes(span), object=object_id).values_list("shape")
+    rows = list(counts.annotate(n=Sum("count"), since=Min("first"), until=Max("last")).order_by("-until")[:500])
+    shapes = Shape.objects.defer("steps").in_bulk([row[0] for row in rows])
+    folds: dict[tuple[object, ...], tuple[Shape, int, int, int]] = {}
+    for shape_id, count, first, last in rows:
+        shape = shapes[shape_id]
+        alike = shape.event, shape.is_write, tuple(shape.managers), tuple(shape.fields)
+        _, counted, earliest, latest = folds.get(alike, (shape, 0, first, last))
+        folds[alike] = shape, counted + count, min(first, earliest), latest
+    shown = list(folds.values())[:limit]
+    examples = {version.id: version for version in versions_in(object_id, [(last, last) for *_, last in shown])}
+    return [
+        Fold(s.event, s.is_write, s.is_edit, s.managers, s.fields, n, time_of(first), time_of(last), examples.get(last))
+        for s, n, first, last in shown
+    ]
+
+
+def thinned_ranges(object_id: int, span: Span = ALL_TIME) -> list[Thinned]:
+    """Where retention removed repeats, oldest first."""
+    rows = Revision.objects.filter(object=object_id, thinned__isnull=False, stamp__gte=stamp_of(span.start))
+    found = rows.filter(thinned_from__lt=stamp_of(span.end)).order_by("stamp")
+    return [
+        Thinned(time_of(start), time_of(end), count)
+        for start, end, count in found.values_list("thinned_from", "stamp", "thinned")[:1000]
+    ]
+
+
+def during(span: Span) -> Q:
+    return Q(stamp__gte=stamp_of(span.start), stamp__lt=stamp_of(span.end))
+
+
+def in_minutes(span: Span) -> Q:
+    return Q(minute__gte=span.start // 60, minute__lt=-(-span.end // 60))
+
+
+def versions_in(object_id: int, ranges: Iterable[tuple[int, int]]) -> list[Version]:
+    """The versions in closed ranges of ids, oldest first. One query reads them, so pruning cannot come between."""
+    wanted = [(first, last) for first, last in ranges if 0 <= first <= last < 2**63]
+    if not wanted:
+        return []
+    own = Revision.objects.filter(object=object_id)
+    chains = []
+    for first, last in wanted:
+        base = own.filter(whole=True, stamp__lt=first).order_by("-stamp").values("stamp")[:1]
+        start = Coalesce(Subquery(base), 0, output_field=BigIntegerField())
+        chains.append(own.filter(stamp__gte=start, stamp__lte=last).values_list(*_COLUMNS))
+    rows = sorted({row[0]: row for row in chains[0].union(*chains[1:], all=True)}.values())
+    shapes = Shape.objects.defer("steps").in_bulk({row[1] for row in rows})
+    described = _describe([row[:3] for row in rows], rebuild(row[3:] for row in rows), shapes)
+    return [version for version in described if any(first <= version.id <= last for first, last in wanted)]
+
+
+def _describe(
+    rows: list[tuple[int, int, int | None]], objects: Iterable[Json], shapes: dict[int, Shape]
+) -> Iterator[Version]:
+    before: Json = {}
+    for (stamp, shape_id, thinned), obj in zip(rows, objects, strict=True):
+        shape = shapes[shape_id]
+        previous = before if shape.event == "updated" and before.get("apiVersion") == obj.get("apiVersion") else None
+        yield Version(
+            stamp, shape.event, shape.is_write, shape.is_edit, shape.managers, shape.fields, obj, previous, thinned or 0
+        )
+        before = obj

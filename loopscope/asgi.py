@@ -1,0 +1,14 @@
+"""The ASGI application: pages and the API over HTTP, and the live stream over a WebSocket."""
+
+import os
+
+from channels.routing import ProtocolTypeRouter, URLRouter
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "loopscope.settings")
+_http = get_asgi_application()
+
+from dashboard.access.websocket import guard  # noqa: E402  (models can be imported only now)
+from dashboard.live import websocket_urlpatterns  # noqa: E402
+
+application = ProtocolTypeRouter({"http": _http, "websocket": guard(URLRouter(websocket_urlpatterns))})

@@ -1,0 +1,46 @@
+"""The data directory and the keys in it. They stay out of the database, so that a dump of it reveals neither."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from loopscope.errors import UsageError
+
+
+def data_dir(chosen: Path | None = None) -> Path:
+    """The directory to use, made if it is missing."""
+    shared = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+    path = Path(chosen or os.environ.get("LOOPSCOPE_DATA_DIR") or shared / "loopscope").absolute()
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot use {path} as the data directory: {error.strerror}") from None
+    return path
+
+
+def redaction_key(chosen: Path | None = None) -> bytes:
+    return (os.environ.get("LOOPSCOPE_REDACTION_KEY") or _stored_key(data_dir(chosen) / "redaction.key")).encode()
+
+
+def secret_key(chosen: Path | None = None) -> str:
+    """What Django signs sessions with."""
+    return os.environ.get("LOOPSCOPE_SECRET_KEY") or _stored_key(data_dir(chosen) / "secret.key")
+
+
+def _stored_key(path: Path) -> str:
+    try:
+        if not path.exists():
+            # Linked into place whole, so that processes which start together agree on one key.
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_urlsafe(48))
+                draft.flush()
+                os.fsync(draft.fileno())
+                path.hardlink_to(draft.name)
+        key = path.read_text().strip()
+    except OSError as error:
+        raise UsageError(f"cannot keep a key in {path}: {error.strerror}") from None
+    if not key:
+        raise UsageError(f"{path} is empty; restore it, or delete it to have a new key made")
+    return key
