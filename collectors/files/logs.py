@@ -35,9 +35,9 @@ def read_audit(file: TextFile, documents: Iterable[Document], redactor: Redactor
 def read_log(file: TextFile, config: LogsConfig, redactor: Redactor) -> Iterator[Observation]:
     from collectors.logs.parser import LogParser  # its patterns take a while to compile
 
-    parser = LogParser(config, redactor)
+    parser = LogParser(config, redactor, file.written_at)
     for line in file.lines():
-        yield from parser.feed((line if line.isascii() else line.encode(errors="replace").decode()).rstrip("\n"))
+        yield from parser.feed(line if line.isascii() else line.encode(errors="replace").decode())
     yield from parser.flush()
     if not parser.recognised:
         cause = "not a recording, kubectl's YAML or JSON, an audit log, or an operator log in a known dialect"

@@ -9,7 +9,7 @@ from pathlib import Path
 import orjson
 
 from collectors.files.json_documents import Document, read_json
-from collectors.files.kubectl import Listing, is_kubectl_document, join_snapshots, read_kubectl
+from collectors.files.kubectl import is_kubectl_document, join_snapshots, read_kubectl
 from collectors.files.logs import is_audit_document, read_audit, read_log
 from collectors.files.merging import merge
 from collectors.files.recordings import is_recording_line, read_recording
@@ -31,9 +31,11 @@ class Files:
     def __init__(self, files: list[TextFile], logs: LogsConfig, redactor: Redactor) -> None:
         self._files, self._logs, self._redactor = files, logs, redactor
         self._streams: list[Iterator[Observation]] = []
-        self._listings: list[Listing] = []
+        self._printed: list[tuple[TextFile, Iterator[Document]]] = []  # by kubectl
         self.cluster_names: dict[str, str] = {}  # that recordings carry, and the first file to do so
         self.size = sum(file.size for file in files)
+        for file in files:
+            self._add(file)
 
     @property
     def position(self) -> int:
@@ -51,9 +53,10 @@ class Files:
         return given or next(iter(self.cluster_names), "files")
 
     def __iter__(self) -> Iterator[Observation]:
-        return merge([*(listing.observations() for listing in join_snapshots(self._listings)), *self._streams])
+        listings = join_snapshots([read_kubectl(file, documents, self._redactor) for file, documents in self._printed])
+        return merge([*(listing.observations() for listing in listings), *self._streams])
 
-    def add(self, file: TextFile) -> None:
+    def _add(self, file: TextFile) -> None:
         documents = _documents(file)
         if documents is None:
             self._streams.append(read_log(file, self._logs, self._redactor))
@@ -67,7 +70,7 @@ class Files:
         elif is_audit_document(first[1]):
             self._streams.append(read_audit(file, documents, self._redactor))
         else:
-            self._listings.append(read_kubectl(file, documents, self._redactor))
+            self._printed.append((file, documents))
 
     def _add_recording(self, file: TextFile, recording: Iterator[Observation]) -> None:
         first = next(recording, None)
@@ -81,10 +84,7 @@ def read_files(paths: Iterable[Path], redactor: Redactor, logs: LogsConfig | Non
     """`-` is standard input. Opening and iterating both raise `BadFile`."""
     with ExitStack() as stack:
         opened = [stack.enter_context(closing(TextFile(path))) for path in dict.fromkeys(paths)]
-        files = Files(opened, logs or LogsConfig(), redactor)
-        for file in opened:
-            files.add(file)
-        yield files
+        yield Files(opened, logs or LogsConfig(), redactor)
 
 
 def _documents(file: TextFile) -> Iterator[Document] | None:

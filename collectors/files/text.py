@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import sys
 import zlib
 from collections.abc import Iterator
@@ -30,7 +31,8 @@ class TextFile:
         self.cut_off = False  # the compressed stream ended early
         try:
             self._raw = io.FileIO(sys.stdin.fileno() if is_stdin else path, closefd=not is_stdin)
-            self.size = 0 if is_stdin else path.stat().st_size
+            status = os.fstat(self._raw.fileno())
+            self.size, self.written_at = status.st_size if self._raw.seekable() else 0, status.st_mtime
             self._text = _as_text(io.BufferedReader(self._raw, _BUFFER))
         except (OSError, EOFError, zlib.error) as error:
             raise self.error(None, _unreadable(error)) from None
@@ -46,7 +48,7 @@ class TextFile:
     @property
     def position(self) -> int:
         """How many of `size` bytes have been read."""
-        return self._raw.tell() if self.size and not self._raw.closed else self.size
+        return self._raw.tell() if self.size else 0
 
     def lines(self) -> Iterator[str]:
         yield from self._head

@@ -22,7 +22,7 @@ _WORDS = {"": None, "~": None} | {
     for word, value in (("null", None), ("true", True), ("false", False))
     for spelling in (word, word.title(), word.upper())
 }
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]+)?(?:[eE][-+][0-9]{1,2})?")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]+)?(?:[eE][-+][0-9]{1,3})?")
 
 
 @dataclass(slots=True)
@@ -59,7 +59,9 @@ def read_yaml(file: TextFile) -> Iterator[Document]:
         raise file.error(event.start_mark.line + 1, str(error)) from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else stream.line
-        raise file.error(line, f"not valid YAML: {error.problem}") from None
+        raise file.error(
+            line, TOO_DEEP if "depth" in str(error.problem) else f"not valid YAML: {error.problem}"
+        ) from None
     except yaml.YAMLError:
         raise file.error(stream.line, "a control character, or a byte that is not UTF-8 or UTF-16") from None
 

@@ -1,41 +1,172 @@
 """`loopscope check`: diagnose files, or a live cluster for a while."""
 
+import gc
+import os
 import secrets
+import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, echo
 
+from collectors.cluster.config import ClusterConfig
 from collectors.files import BadFile, read_files
 from collectors.redaction import Redactor
 from diagnosis.engine import Engine
 from diagnosis.findings import Severity
 from diagnosis.thresholds import Profile
-from loopscope.commands.options import ClusterName, ConfigFile
-from loopscope.config import load_config
+from diagnosis.times import parse_duration
+from loopscope.commands.options import ClusterName, ConfigFile, Kubeconfig, KubeContext, Namespaces
+from loopscope.config import Config, load_config
 from loopscope.errors import UsageError
 from loopscope.report.as_json import render_json
+from loopscope.report.as_junit import render_junit
+from loopscope.report.as_text import render_text
+from loopscope.report.details import printable
 from loopscope.report.outcome import Outcome
+from loopscope.report.progress import showing_progress
+
+Format = Literal["text", "json", "junit"]
+_RENDER: dict[str, Callable[[Outcome], str]] = {"text": render_text, "json": render_json, "junit": render_junit}
+_WIDEST = 120
 
 
 def command(
-    files: Annotated[list[Path], Argument()],
-    report_format: Annotated[Literal["json"], Option("--format")] = "json",
+    arguments: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[FILE... | -- COMMAND...]",
+            help="Recordings, kubectl's YAML or JSON, operator logs or audit logs. - is standard input.",
+        ),
+    ] = None,
+    watch_for: Annotated[
+        str | None, Option("--for", metavar="DURATION", help="Watch a live cluster for this long, such as 2m.")
+    ] = None,
+    report_format: Annotated[Format, Option("--format", help="The form of the report.")] = "text",
+    output: Annotated[Path | None, Option("--output", "-o", help="Write the report to this file.")] = None,
+    fail_on: Annotated[Severity, Option(help="The least severity that makes the exit status 1.")] = "warning",
+    profile: Annotated[
+        Profile | None, Option(help="ci judges content without waiting. Default: ci when live, default on files.")
+    ] = None,
     config_file: ConfigFile = None,
-    profile: Annotated[Profile, Option()] = "default",
-    fail_on: Annotated[Severity, Option()] = "warning",
+    kubeconfig: Kubeconfig = None,
+    context: KubeContext = None,
     cluster_name: ClusterName = None,
+    namespaces: Namespaces = None,
 ) -> None:
-    """Diagnose recordings, kubectl's output and logs."""
+    """Diagnose files, or a live cluster for a time or while a command runs.
+
+    Exit status 0: nothing at the --fail-on level. 1: findings. 2: bad input, or nothing could be observed.
+    A command's own failure is passed on.
+    """
+    paths, test_command = _split(arguments or [])
+    is_live = bool(watch_for is not None or test_command)
+    if is_live == bool(paths):
+        raise UsageError("give files to check, or --for DURATION, or -- COMMAND" + (", not both" if paths else ""))
+    if paths and (kubeconfig or context or namespaces):
+        raise UsageError("--kubeconfig, --context and --namespace are for a live check, not for files")
+    if output and str(output) == "-":
+        output = None
+    if output:
+        _check_output(output, paths)
     config = load_config(config_file)
+
+    def begin(cluster: str) -> Outcome:
+        engine = Engine(cluster, config, profile or ("ci" if is_live else "default"))
+        return Outcome(engine, fail_on, config.external_url)
+
+    # Decoded JSON has no cycles, and by default the collector would search it for them every few events.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    if is_live:
+        from loopscope.collection import resolve_one_cluster  # slow to import, as is all that is live
+
+        cluster = resolve_one_cluster(config, kubeconfig, context, cluster_name, namespaces)
+        outcome = begin(str(cluster.name))
+        keeps_stdout = report_format != "text" and not output
+        saw_cluster = _check_live(outcome, config, cluster, _seconds(watch_for), test_command, keeps_stdout)
+        # A test on an in-process mock server has only its log to show, unless a cluster was asked for.
+        outcome.missed_cluster = not saw_cluster and bool(cluster.kubeconfig or context)
+    else:
+        outcome = _check_files(paths, config, cluster_name, begin)
+    _report(outcome, report_format, output)
+    raise Exit(outcome.exit_status)
+
+
+def _split(arguments: list[str]) -> tuple[list[Path], list[str]]:
+    """Files, and the command. The parser drops the `--` between them."""
+    command_length = len(sys.argv) - sys.argv.index("--") - 1 if "--" in sys.argv else 0
+    cut = len(arguments) - command_length
+    return [Path(name) for name in arguments[:cut]], arguments[cut:]
+
+
+def _seconds(duration: str | None) -> float | None:
     try:
-        with read_files(files, Redactor(secrets.token_bytes()), config.logs) as observations:
-            cluster = observations.cluster_name(cluster_name)
-            outcome = Outcome(Engine(cluster, config, profile), cluster, fail_on)
-            outcome.take(observations)
-            outcome.notes += observations.notes
+        return None if duration is None else parse_duration(duration)
+    except ValueError as error:
+        raise UsageError(f"--for: {error}") from None
+
+
+def _check_output(output: Path, inputs: list[Path]) -> None:
+    """Before the run, which may be long."""
+    if output.resolve() in [path.resolve() for path in inputs]:
+        raise UsageError(f"--output: {output} is one of the files to check")
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"--output: cannot make the directory {output.parent}: {error.strerror}") from None
+    if output.is_dir() or not os.access(output if output.exists() else output.parent, os.W_OK):
+        raise UsageError(f"--output: cannot write to {output}")
+
+
+def _check_files(
+    paths: list[Path], config: Config, cluster_name: str | None, begin: Callable[[str], Outcome]
+) -> Outcome:
+    try:
+        with read_files(paths, Redactor(secrets.token_bytes()), config.logs) as files, showing_progress(files):
+            outcome = begin(files.cluster_name(cluster_name))
+            outcome.take(files)
+            outcome.notes += files.notes
     except BadFile as error:
-        raise UsageError(str(error)) from None
-    sys.stdout.write(render_json(outcome))
-    raise Exit(int(any(map(outcome.fails, outcome.findings))))
+        raise UsageError(printable(str(error))) from None
+    return outcome
+
+
+def _check_live(
+    outcome: Outcome,
+    config: Config,
+    cluster: ClusterConfig,
+    seconds: float | None,
+    arguments: list[str],
+    keeps_stdout: bool,
+) -> bool:
+    """Returns whether the cluster was seen."""
+    from loopscope.live.command import Command
+    from loopscope.live.run import LiveCheck
+
+    redactor = Redactor(secrets.token_bytes())
+    sinks = (sys.stderr if keeps_stdout else sys.stdout).buffer, sys.stderr.buffer
+    check = LiveCheck(config, cluster, redactor, outcome)
+    check.run(seconds, Command(arguments, sinks, config.logs, redactor) if arguments else None)
+    return check.saw_cluster
+
+
+def _report(outcome: Outcome, report_format: Format, output: Path | None) -> None:
+    """With --output, the text report is printed too, so that a CI log says why its job failed."""
+    if output:
+        try:
+            with output.open("w", encoding="utf-8") as file:
+                echo(_RENDER[report_format](outcome), file, nl=False, color=False)
+        except OSError as error:
+            raise UsageError(f"--output: cannot write to {output}: {error.strerror}") from None
+    if output or report_format == "text":
+        width = min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else None
+        report = render_text(outcome, width).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)
+        echo(report, nl=False, color=False if os.environ.get("NO_COLOR") else None)
+    else:
+        echo(_RENDER[report_format](outcome).encode(), nl=False)
+    warnings = outcome.notes if report_format != "text" and not output else []
+    for line in filter(None, [*warnings, outcome.inconclusive]):
+        echo(f"loopscope: {printable(line)}", err=True)

@@ -11,7 +11,7 @@ def render_json(outcome: Outcome) -> str:
         "objects": outcome.objects,
         "ignored": [ignored._asdict() for ignored in outcome.ignored],
         "unseen": outcome.unseen,
-        "failedRules": [status.detail for status in outcome.failed_rules],
+        "failedRules": outcome.failed_rules,
         "notes": outcome.notes,
     }
     return orjson.dumps(report, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()

@@ -9,7 +9,7 @@ from diagnosis.engine import Engine
 from diagnosis.findings import SEVERITY_RANK, Finding, FindingEvent, Severity
 from diagnosis.objects import Json
 from diagnosis.observations.base import Observation, SourceStatus
-from diagnosis.observations.cluster import ObjectSeen
+from diagnosis.observations.cluster import ObjectSeen, Synced
 from diagnosis.observations.logs import Audited, Logged
 from diagnosis.observations.metrics import ControllerSample
 from diagnosis.prose import clock, counted, duration, listed
@@ -27,10 +27,12 @@ class Ignored(NamedTuple):
 
 
 class Outcome:
-    def __init__(self, engine: Engine, cluster: str, fail_on: Severity) -> None:
-        self.engine, self.cluster, self.fail_on = engine, cluster, fail_on
+    def __init__(self, engine: Engine, fail_on: Severity, external_url: str | None = None) -> None:
+        self.engine, self.fail_on, self.external_url = engine, fail_on, external_url
         self.notes: list[str] = []
-        self.began: float | None = None
+        self.command_status = 0
+        self.missed_cluster = False  # one that was asked for never answered
+        self._began: float | None = None
         self._counts: Counter[type[Observation]] = Counter()
         self._writes = 0
         self._findings: dict[str, Finding] = {}
@@ -40,8 +42,8 @@ class Outcome:
     def take(self, observations: Iterable[Observation]) -> None:
         observe, drain, counts = self.engine.observe, self.engine.drain, self._counts
         for observation in observations:
-            if self.began is None:
-                self.began = observation.time
+            if self._began is None:
+                self._began = observation.time
             counts[type(observation)] += 1
             observe(observation)
             for output in drain():
@@ -77,12 +79,20 @@ class Outcome:
         ]
 
     @property
-    def saw_anything(self) -> bool:
-        return any(issubclass(kind, (ObjectSeen, *_EVIDENCE)) for kind in self._counts)
+    def inconclusive(self) -> str | None:
+        """Why the lack of a finding would not be a pass."""
+        if self.missed_cluster or not any(issubclass(kind, (ObjectSeen, Synced, *_EVIDENCE)) for kind in self._counts):
+            what = "the cluster was never seen" if self.missed_cluster else "nothing could be observed"
+            return ": ".join([what, *(line.rstrip(".") for line in self._failing_sources()[:1])])
+        return "a rule failed, so faults may have been missed" if self.failed_rules else None
+
+    @property
+    def exit_status(self) -> int:
+        return self.command_status or (1 if any(map(self.fails, self.findings)) else 2 if self.inconclusive else 0)
 
     @property
     def seconds(self) -> float:
-        return max(0.0, self.engine.now - (self.began or self.engine.now))
+        return max(0.0, self.engine.now - (self._began or self.engine.now))
 
     @property
     def seen(self) -> list[str]:
@@ -94,8 +104,8 @@ class Outcome:
         return [counted(amount, noun) for noun, amount in amounts.items() if amount]
 
     @property
-    def failed_rules(self) -> list[SourceStatus]:
-        return [status for status in self._trouble.values() if status.source == "engine"]
+    def failed_rules(self) -> list[str]:
+        return [f"{each.detail}. {each.advice}" for each in self._trouble.values() if each.source == "engine"]
 
     @property
     def unseen(self) -> list[str]:
@@ -121,7 +131,8 @@ class Outcome:
                 cause = "" if status.state == "forbidden" else status.detail
                 grouped.setdefault((status.source, status.state, cause), []).append(status)
         return [
-            f"{source} {listed(each.name for each in group)}: {state}. {group[0].detail} {group[0].advice}".strip()
+            f"{source} {listed(each.name for each in group)}: "
+            + ". ".join(part.rstrip(".") for part in (group[0].detail or state, group[0].advice) if part)
             for (source, state, _), group in grouped.items()
         ]
 

@@ -1,0 +1,1 @@
+"""`loopscope check` on a live cluster: for a time, or while a command runs."""

@@ -1,0 +1,95 @@
+"""Runs the command under test, passing its output on and reading it as logs."""
+
+import io
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import BinaryIO
+
+from collectors.inbox import Inbox
+from collectors.logs.config import LogsConfig
+from collectors.logs.parser import LogParser
+from collectors.redaction import Redactor
+from diagnosis.observations.base import Observation
+from loopscope.errors import UsageError
+
+_CHUNK = 64 << 10
+_LONGEST_LINE = 4 << 20
+
+
+class Command:
+    def __init__(self, arguments: list[str], sinks: tuple[BinaryIO, BinaryIO], logs: LogsConfig, redactor: Redactor):
+        """`sinks` get its standard output and standard error."""
+        self._arguments, self._sinks = arguments, sinks
+        self._parsers = [LogParser(logs, redactor) for _ in sinks]
+        self._process: subprocess.Popen[bytes] | None = None
+        self._has_own_group = False
+
+    def start(self, inbox: Inbox, *, own_group: bool) -> None:
+        """In a group of its own it can be stopped with all that it started, but cannot prompt at the terminal."""
+        pipe, self._has_own_group = subprocess.PIPE, own_group
+        try:
+            self._process = subprocess.Popen(self._arguments, stdout=pipe, stderr=pipe, start_new_session=own_group)
+        except OSError as error:
+            raise UsageError(f"cannot run {self._arguments[0]}: {error.strerror}") from None
+        sources = self._process.stdout, self._process.stderr
+        for source, sink, parser in zip(sources, self._sinks, self._parsers, strict=True):
+            threading.Thread(target=_relay, args=(source, sink, parser, inbox), daemon=True).start()
+
+    @property
+    def status(self) -> int | None:
+        """As a shell gives it, or None until it has exited."""
+        status = self._process.poll() if self._process else None
+        return 128 - status if status is not None and status < 0 else status
+
+    @property
+    def advice(self) -> list[str]:
+        return list(dict.fromkeys(parser.advice for parser in self._parsers if parser.recognised and parser.advice))
+
+    def send(self, number: int) -> None:
+        if self._process is None:
+            return
+        if self._has_own_group:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, number)
+        elif number != signal.SIGINT or not _in_foreground():  # a terminal sends Ctrl-C to both of us
+            self._process.send_signal(number)
+
+    def expire(self, now: float) -> Iterator[Observation]:
+        for parser in self._parsers:
+            yield from parser.expire(now)
+
+    def flush(self) -> Iterator[Observation]:
+        for parser in self._parsers:
+            yield from parser.flush()
+
+
+def _relay(source: io.BufferedReader, sink: BinaryIO, parser: LogParser, inbox: Inbox) -> None:
+    """Output is passed on as it comes, half-finished lines too."""
+    unfinished = b""
+    while chunk := os.read(source.fileno(), _CHUNK):
+        with suppress(OSError):  # the command goes on when nobody reads our output
+            sink.write(chunk)
+            sink.flush()
+        lines, _, unfinished = (unfinished + chunk).rpartition(b"\n")
+        unfinished = unfinished[:_LONGEST_LINE]
+        if lines:
+            inbox.put(partial(_parse, parser, lines), len(lines))
+    source.close()
+    inbox.put(partial(_parse, parser, unfinished), len(unfinished))
+
+
+def _parse(parser: LogParser, lines: bytes, arrived: float) -> Iterator[Observation]:
+    for line in lines.splitlines():
+        yield from parser.feed(line.decode(errors="replace"), arrived)
+
+
+def _in_foreground() -> bool:
+    for descriptor in (0, 1, 2):
+        with suppress(OSError):
+            return os.tcgetpgrp(descriptor) == os.getpgrp()
+    return False
