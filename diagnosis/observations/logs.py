@@ -27,7 +27,10 @@ class Reconciled(Logged, tag="RECONCILE", kw_only=True):
     started: float | None = None
     outcome: Literal["success", "requeue", "requeue_after", "error", "unknown"] = "unknown"
     resource_version: str = ""  # of the copy that it started from
-    written_version: str = ""  # of its own write to the object, where the log shows it
+    trigger: Literal["", "object", "other"] = ""  # an event of the object itself, or a secondary event or a timer
+    delay: float | None = None  # until the next run that it asked for
+    wrote: bool = False  # the log says that it wrote the object
+    written_version: str = ""  # of that write, where the log shows it
     empty_write: bool = False  # that write moved the version, and left only null or what was already there
     error: str = ""  # redacted
     exhausted: bool = False  # no retry will follow

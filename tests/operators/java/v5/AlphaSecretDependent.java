@@ -1,0 +1,7 @@
+package com.example;
+
+public class AlphaSecretDependent extends SecretDependent {
+  public AlphaSecretDependent() {
+    super("alpha");
+  }
+}

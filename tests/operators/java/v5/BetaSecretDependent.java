@@ -1,0 +1,7 @@
+package com.example;
+
+public class BetaSecretDependent extends SecretDependent {
+  public BetaSecretDependent() {
+    super("beta");
+  }
+}

@@ -1,0 +1,31 @@
+package com.example;
+
+import io.fabric8.kubernetes.api.model.Secret;
+import io.javaoperatorsdk.operator.api.reconciler.Context;
+import io.javaoperatorsdk.operator.api.reconciler.dependent.DependentResource;
+import io.javaoperatorsdk.operator.api.reconciler.dependent.ReconcileResult;
+import java.util.Optional;
+
+/** A Secret that is made outside the operator. */
+public abstract class SecretDependent implements DependentResource<Secret, TokenIssuer> {
+  final String suffix;
+
+  SecretDependent(String suffix) {
+    this.suffix = suffix;
+  }
+
+  @Override
+  public Optional<Secret> getSecondaryResource(TokenIssuer issuer, Context<TokenIssuer> context) {
+    return Optional.ofNullable(issuer.secret(suffix, context));
+  }
+
+  @Override
+  public ReconcileResult<Secret> reconcile(TokenIssuer issuer, Context<TokenIssuer> context) {
+    return ReconcileResult.noOperation(null);
+  }
+
+  @Override
+  public Class<Secret> resourceType() {
+    return Secret.class;
+  }
+}
