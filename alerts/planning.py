@@ -11,7 +11,8 @@ from alerts.outbox import alerts_config
 from alerts.routing import routed_targets
 from alerts.telling import Teller
 from diagnosis.findings import Finding
-from history.models import Cluster, StoredFinding, Transition
+from history.models import StoredFinding, Transition
+from history.queries import transitions_after
 
 _BATCH = 100  # on SQLite the history writer waits while one is planned
 _REVIEW_SECONDS = 60
@@ -40,13 +41,11 @@ def _restless(now: float) -> QuerySet[Alert]:
 
 
 def _read_transitions(config: AlertsConfig, teller: Teller, cursor: Cursor) -> bool:
-    transitions = list(Transition.objects.filter(id__gt=cursor.position).order_by("id")[:_BATCH])
-    watched = set(Cluster.objects.filter(origin="watch").values_list("name", flat=True))  # an import pages nobody
+    transitions = transitions_after(cursor.position, _BATCH)
     for transition in transitions:
-        if transition.finding.cluster in watched:
-            alerts = list(Alert.objects.filter(finding_id=transition.finding_id))
-            for alert in alerts + _new_alerts(config, transition.finding, {alert.target for alert in alerts}):
-                teller.hear(alert, transition.finding, transition.time)
+        alerts = list(Alert.objects.filter(finding_id=transition.finding_id))
+        for alert in alerts + _new_alerts(config, transition.finding, {alert.target for alert in alerts}):
+            teller.hear(alert, transition.finding, transition.time)
         cursor.position = transition.pk
     return bool(transitions)
 

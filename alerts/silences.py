@@ -9,6 +9,12 @@ from alerts.models import Alert, Silence
 from alerts.outbox import Refused
 
 
+class BadSilence(Refused):
+    def __init__(self, key: str, reason: str) -> None:
+        super().__init__(reason)
+        self.key = key
+
+
 def active_silences(now: float | None = None) -> QuerySet[Silence]:
     return Silence.objects.filter(expires_at__gt=now or time.time()).order_by("expires_at")
 
@@ -17,11 +23,11 @@ def create_silence(matcher: Matcher, reason: str, expires_at: float, created_by:
     now = time.time()
     match = matcher.model_dump(exclude_defaults=True)
     if not match:
-        raise Refused("Say what to silence: a finding, rule, severity, cluster, namespace, kind or label.")
+        raise BadSilence("match", "Say what to silence: a finding, rule, severity, cluster, namespace, kind or label.")
     if not reason.strip():
-        raise Refused("Give a reason for the silence.")
+        raise BadSilence("reason", "Give a reason for the silence.")
     if expires_at <= now:
-        raise Refused("A silence must expire in the future.")
+        raise BadSilence("expiresAt", "A silence must expire in the future.")
     return Silence.objects.create(
         match=match, reason=reason.strip(), created_by=created_by, created_at=now, expires_at=expires_at
     )

@@ -28,7 +28,7 @@ def identify(authorization: str, user: AbstractBaseUser | AnonymousUser) -> Call
     if scheme.lower() == "bearer" and (token := Token.find(text.strip())):
         return Caller(token.name, token.role)
     if isinstance(user, User):
-        return Caller(user.email or user.username, role_of(user))
+        return Caller(user.first_name or user.username, role_of(user))
     return None
 
 

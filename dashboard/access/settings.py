@@ -55,6 +55,7 @@ def access_settings(config: AccessConfig, host: str, multi_process: bool, extern
         # Behind a proxy everyone has one address, so locking an address alone would let anyone lock out everyone.
         "AXES_LOCKOUT_PARAMETERS": [["username", "ip_address"]],
         "AXES_LOCKOUT_CALLABLE": "dashboard.access.views.locked_out",
+        "AXES_WHITELIST_CALLABLE": "dashboard.access.views.is_unthrottled",
         "AXES_RESET_ON_SUCCESS": True,
         "AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT": False,
         "AXES_DISABLE_ACCESS_LOG": True,

@@ -1,12 +1,12 @@
-"""The login page."""
+"""Logging in."""
 
-from typing import Any
+from typing import Any, Literal
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView
 from django.contrib.sessions.backends.db import SessionStore
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import render
 
 from diagnosis.prose import duration
@@ -28,6 +28,19 @@ class Login(LoginView):
         oidc = settings.LOOPSCOPE_ACCESS.oidc
         has_admin = (oidc and oidc.admins) or User.objects.filter(is_superuser=True, is_active=True).exists()
         return super().get_context_data(provider=oidc and oidc.name, has_admin=bool(has_admin), **kwargs)
+
+
+def single_sign_on(request: HttpRequest, step: Literal["begin", "finish"]) -> HttpResponse:
+    if not settings.LOOPSCOPE_ACCESS.oidc:
+        raise Http404
+    from dashboard.access import oidc  # slow to import, and most installations do without
+
+    return oidc.run(step, request)
+
+
+def is_unthrottled(request: HttpRequest, credentials: dict[str, Any] | None) -> bool:
+    """Single sign-on has no password to guess, and no name to tell one person's failures from another's."""
+    return request.path_info == "/oidc/callback"
 
 
 def locked_out(request: HttpRequest, *_: Any) -> HttpResponse:

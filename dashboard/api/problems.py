@@ -3,17 +3,17 @@
 from http import HTTPStatus
 
 from django.http import JsonResponse
-from ninja import Field, Schema
+from pydantic import BaseModel, Field
 
 MEDIA_TYPE = "application/problem+json"
 
 
-class Mistake(Schema):
+class Mistake(BaseModel):
     parameter: str
     detail: str
 
 
-class Problem(Schema):
+class Problem(BaseModel):
     type: str
     title: str
     status: int

@@ -1,3 +1,50 @@
-from django.urls import URLPattern, URLResolver
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import URLPattern, path, re_path
+from django.views.decorators.csrf import csrf_exempt
+
+from dashboard.api import monitoring
+from dashboard.api.application import api
+from dashboard.api.problems import problem
+
+View = Callable[..., HttpResponseBase]
+
+
+def _with_problem_for_405(view: View) -> View:
+    """Ninja gives that answer before any of its error handlers is in play."""
+
+    @wraps(view)
+    def answer(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        response = view(request, **arguments)
+        if response.status_code == 405:
+            allowed = response["Allow"]
+            response = problem(405, f"This route takes {allowed}.")
+            response["Allow"] = allowed
+        return response
+
+    return answer
+
+
+@csrf_exempt
+def _no_such_route(request: HttpRequest) -> HttpResponseBase:
+    return problem(404, "There is no such route. /api/v1/docs lists them.")
+
+
+_routes, *_namespace = api.urls
+_patterns = [
+    URLPattern(route.pattern, _with_problem_for_405(route.callback), route.default_args, route.name)
+    for route in _routes
+    if isinstance(route, URLPattern)
+]
+
+urlpatterns = [
+    path("healthz", monitoring.healthz),
+    path("readyz", monitoring.readyz),
+    path("metrics", monitoring.metrics),
+    path("api/v1/", _no_such_route),
+    path("api/v1/", (_patterns, *_namespace)),
+    re_path("^api/", _no_such_route),
+]

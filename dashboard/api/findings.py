@@ -1,0 +1,124 @@
+"""Findings, their episodes and acknowledgements."""
+
+from typing import Annotated, Any, Literal
+
+from django.http import HttpRequest
+from msgspec.structs import asdict
+from ninja import Query, Router
+from pydantic import Field
+
+from dashboard import live
+from dashboard.access.callers import caller_of
+from dashboard.api.parameters import Id, OfKind, Paged, Text, Timeline
+from dashboard.api.problems import BadParameter
+from dashboard.api.shapes import Page, Reference, Shape, Time, found
+from diagnosis.findings import Severity
+from diagnosis.objects import Json
+from diagnosis.thresholds import THRESHOLDS
+from history import queries
+from history.models import StoredFinding
+
+router = Router(tags=["Findings"], by_alias=True)
+
+
+class Root(Shape):
+    name: str
+    cause: Literal["missing", "failed", "not-ready", "suspended", "stale", "cycle"]
+
+
+class Finding(Shape):
+    id: str = Field(description="Stable for one cause, across restarts and episodes.")
+    rule: str
+    severity: Severity
+    state: Literal["open", "resolved"]
+    preexisting: bool
+    cluster: str
+    kind: str
+    summary: str
+    fix: str
+    object_count: int
+    objects: list[Reference] = Field(description="The first 200. `/objects?finding=ID` lists them all.")
+    fields: list[str]
+    managers: list[str]
+    controller: str | None
+    nodes: list[str]
+    root: Root | None
+    opened_at: Time
+    last_seen_at: Time
+    resolved_at: Time | None
+    evidence: Json
+    acknowledged_at: Time | None
+    acknowledged_by: str | None
+
+
+class Episode(Shape):
+    opened_at: Time
+    resolved_at: Time | None
+    severity: Severity
+    summary: str
+
+
+class FindingFilter(OfKind, Timeline):
+    state: Literal["open", "resolved"] | None = None
+    severity: Annotated[list[Severity], Field(description="May be repeated.")] = []
+    rule: Text | None = Field(None, json_schema_extra={"enum": list(THRESHOLDS)})
+    namespace: Text | None = Field(None, description="Of any of its objects.")
+    controller: Text | None = None
+    object: Id | None = Field(None, description="The id of one of its objects.")
+    acknowledged: bool | None = None
+    search: Text | None = Field(None, description="In the summary or the rule.")
+    sort: Literal["id", "urgency"] = Field("id", description="By urgency, one that changes can move between pages.")
+
+
+@router.get("/findings", response=Page[Finding])
+def list_findings(request: HttpRequest, query: Query[FindingFilter]) -> Any:
+    """A time range selects those whose latest episode overlaps it."""
+    if query.rule is not None and query.rule not in THRESHOLDS:
+        raise BadParameter("rule", f"should be one of {', '.join(THRESHOLDS)}")
+    page = queries.findings(
+        **query.model_dump(include={"cluster", "state", "rule", "kind", "namespace", "controller"}),
+        **query.model_dump(include={"acknowledged", "search", "cursor", "limit"}),
+        severities=query.severity or None,
+        object_id=query.object,
+        span=query.span(),
+        by_urgency=query.sort == "urgency",
+    )
+    return query.page(request, page, [_shaped(stored) for stored in page.items])
+
+
+@router.get("/findings/{id}", response=Finding)
+def get_finding(request: HttpRequest, id: str) -> Any:
+    return _shaped(stored_finding(id))
+
+
+@router.get("/findings/{id}/episodes", response=Page[Episode])
+def list_episodes(request: HttpRequest, id: str, query: Query[Paged]) -> Any:
+    """Each time that it opened, newest first."""
+    episodes = stored_finding(id).episodes.all()
+    return query.page(request, queries.paginate(episodes, ("-opened_at",), query.cursor, query.limit))
+
+
+@router.post("/findings/{id}/acknowledge", response=Finding)
+def acknowledge(request: HttpRequest, id: str) -> Any:
+    """Say that someone is on it. Reminders stop until it escalates or reopens."""
+    return _acknowledged(id, caller_of(request).name)
+
+
+@router.delete("/findings/{id}/acknowledge", response=Finding)
+def unacknowledge(request: HttpRequest, id: str) -> Any:
+    return _acknowledged(id, None)
+
+
+def stored_finding(finding_id: str) -> StoredFinding:
+    return found(queries.finding(finding_id), "finding")
+
+
+def _acknowledged(finding_id: str, by: str | None) -> Json:
+    if queries.acknowledge(finding_id, by):
+        live.invalidate({"findings"})
+    return _shaped(stored_finding(finding_id))
+
+
+def _shaped(stored: StoredFinding) -> Json:
+    acknowledgement = {"acknowledged_at": stored.acknowledged_at, "acknowledged_by": stored.acknowledged_by or None}
+    return asdict(stored.finding) | acknowledgement

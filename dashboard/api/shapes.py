@@ -1,0 +1,47 @@
+"""What all answers share: camelCase keys, RFC 3339 times and pages."""
+
+from typing import Annotated, Any, Generic, TypeVar
+
+from django.http import Http404
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
+from pydantic.alias_generators import to_camel
+
+from diagnosis.times import format_time
+
+T = TypeVar("T")
+
+Time = Annotated[float, PlainSerializer(format_time), WithJsonSchema({"type": "string", "format": "date-time"})]
+ClusterName = Annotated[str, BeforeValidator(lambda cluster: getattr(cluster, "name", cluster))]
+
+
+class Shape(BaseModel):
+    """Read from the attributes of whatever a route returns."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        from_attributes=True,
+        json_schema_serialization_defaults_required=True,
+    )
+
+
+class Page(Shape, Generic[T]):
+    items: list[T]
+    next: str | None = Field(None, description="The URL of the following page.")
+
+    @classmethod
+    def model_parametrized_name(cls, params: tuple[type[Any], ...]) -> str:
+        return f"{params[0].__name__}Page"
+
+
+class Reference(Shape):
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+
+
+def found(thing: T | None, what: str) -> T:
+    if thing is None:
+        raise Http404(f"There is no such {what}.")
+    return thing
