@@ -3,12 +3,33 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
+
 from diagnosis.conditions import Condition, read_conditions
 from diagnosis.diff import Delta
 from diagnosis.inventory import Tracked
-from diagnosis.objects import Json, ObjectKey, dig
+from diagnosis.objects import Json, ObjectKey, dig, text
 from diagnosis.patch import Patch
 from diagnosis.times import format_time
+
+
+class Write(Struct, frozen=True):
+    """As much of a change as evidence shows, without the objects."""
+
+    time: float
+    tracked: Tracked
+    resource_version: str
+    managers: tuple[str, ...]
+    deltas: list[Delta]
+
+    def to_json(self) -> Json:
+        return {
+            "time": format_time(self.time),
+            "object": self.tracked.reference,
+            "resourceVersion": self.resource_version,
+            "managers": list(self.managers),
+            "changes": [delta.to_json() for delta in self.deltas[:20]],
+        }
 
 
 @dataclass(slots=True)
@@ -37,12 +58,13 @@ class Change:
             self._conditions = read_conditions(self.new)
         return self._conditions
 
+    @property
+    def write(self) -> Write:
+        return Write(self.time, self.tracked, self.new_version, self.managers, self.deltas)
+
+    @property
+    def new_version(self) -> str:
+        return text(dig(self.new, "metadata", "resourceVersion"))
+
     def to_json(self) -> Json:
-        """The form in which evidence shows a write."""
-        return {
-            "time": format_time(self.time),
-            "object": self.tracked.reference,
-            "resourceVersion": dig(self.new, "metadata", "resourceVersion"),
-            "managers": list(self.managers),
-            "changes": [delta.to_json() for delta in self.deltas[:20]],
-        }
+        return self.write.to_json()

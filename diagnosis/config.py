@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from diagnosis.cel import Expression
 from diagnosis.findings import Fault
 from diagnosis.objects import ObjectKey
+from diagnosis.paths import matches_field
 from diagnosis.reconciles.config import ControllerMapping
 from diagnosis.section import Duration, Section
 from diagnosis.thresholds import THRESHOLDS
@@ -52,12 +53,11 @@ class Ignore(Section):
         return bool(self.namespace or self.name)
 
     def covers_cause(self, fault: Fault) -> bool:
-        # Brackets are part of a field's path, not a class of characters.
-        pattern = (self.field or "").replace("[", "[[]")
+        pattern = self.field
         return (
             self.rule in (None, fault.rule)
             and (not self.kind or (fault.kind is not None and fault.kind.is_named(self.kind)))
-            and (not pattern or (bool(fault.fields) and all(fnmatchcase(field, pattern) for field in fault.fields)))
+            and (not pattern or (bool(fault.fields) and all(matches_field(field, pattern) for field in fault.fields)))
         )
 
     def covers_object(self, key: ObjectKey) -> bool:
@@ -79,7 +79,7 @@ class Quirk(Section):
     kind: str
     repeats: list[str] = []  # lists of conditions in which a type may repeat
     measurements: list[str] = []  # fields that are meant to keep changing
-    bookkeeping: list[str] = []  # fields that say nothing about the object
+    spawns: bool = False  # it is meant to create one child after another
 
 
 class DiagnosisConfig(Section):

@@ -13,6 +13,7 @@ from diagnosis.inventory import Inventory
 from diagnosis.ledger import Ledger
 from diagnosis.objects import GroupKind, Json, ObjectKey
 from diagnosis.observations.base import Observation
+from diagnosis.quirks import Quirks
 from diagnosis.records import Record
 from diagnosis.thresholds import THRESHOLDS, Profile
 
@@ -35,6 +36,7 @@ class Context:
         self.config = config
         self.profile = profile
         self.emit = emit
+        self.quirks = Quirks(config.quirks)
         self.inventory = Inventory()
         self.coverage = Coverage(emit)
         self.ledger = Ledger(cluster, config.ignore, self._reference, emit)
@@ -43,6 +45,8 @@ class Context:
         self.frameworks: dict[GroupKind, str] = {}  # as metrics and logs reveal them
         self.landmarks: deque[Landmark] = deque(maxlen=256)
         self.wanted: dict[GroupKind, bool] = {}  # kinds to watch in full; True when even a Secret's keys are needed
+        self.looping: set[GroupKind] = set()  # kinds with a loop of writes, also one too young to report
+        self.backlogged: set[GroupKind] = set()  # kinds whose controller's queue never drains
         self.ending = False  # this is the last assessment of the run
         self._thresholds: dict[tuple[str, GroupKind | None], Mapping[str, float]] = {}
 

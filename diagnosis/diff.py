@@ -9,7 +9,8 @@ from msgspec.json import encode
 
 from diagnosis.objects import Json
 from diagnosis.patch import Patch, Pointer
-from diagnosis.paths import Entry, Path, format_path
+from diagnosis.paths import Entry, Path, dotted, format_path
+from diagnosis.times import parse_time
 
 ListKeys = Mapping[str, tuple[str, ...]]
 """The keys that a CRD declares for its lists, by dotted field path."""
@@ -26,6 +27,11 @@ class Delta(Struct, frozen=True):
     path: Path
     old: Any = None
     new: Any = None
+
+    @property
+    def moves_a_time(self) -> bool:
+        old, new = self.old, self.new
+        return type(old) is str and type(new) is str and old[4:5] == new[4:5] == "-" and parse_time(new) is not None
 
     def to_json(self) -> Json:
         return {"op": self.op, "field": format_path(self.path), "old": _shown(self.old), "new": _shown(self.new)}
@@ -117,7 +123,7 @@ class _Walk:
         for entry in entries:
             if type(entry) is not dict:
                 return ()
-        if self.list_keys and (keys := self.list_keys.get(".".join([s for s in path if type(s) is str]))):
+        if self.list_keys and (keys := self.list_keys.get(dotted(path))):
             return keys
         repeating: tuple[str, ...] = ()
         for key in _CUSTOMARY_KEYS:

@@ -77,6 +77,16 @@ class Inventory:
         """Those that are watched, the controller first."""
         return [owner for uid in tracked.owner_uids if (owner := self._by_uid.get(uid))]
 
+    def ancestors(self, tracked: Tracked) -> list[Tracked]:
+        """Its controller, that one's controller, and so on."""
+        line = [tracked]
+        while (owners := self.owners(line[-1])) and owners[0] not in line:
+            line.append(owners[0])
+        return line[1:]
+
+    def owners_edited_at(self, tracked: Tracked) -> float:
+        return max((owner.since.edited for owner in self.ancestors(tracked)), default=0.0)
+
     def read(self, tracked: Tracked) -> Json:
         """The object itself, which the caller must not alter."""
         if cached := self._decoded.get(tracked):

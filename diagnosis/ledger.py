@@ -22,6 +22,7 @@ class Joined:
     controller: str | None
     evidence: Json
     severity: Severity = "info"
+    clause: str = ""  # a sentence to follow the summary
 
 
 @dataclass(slots=True)
@@ -81,6 +82,17 @@ class Ledger:
             if now - standing.quiet_since >= period:
                 self._resolve(now, standing)
 
+    def join(self, now: float, standing: Standing, joined: Joined) -> None:
+        """The first join, and one that raises the severity, go out at once; the others with the next update."""
+        is_first, standing.joined = standing.joined is None, joined
+        worse = SEVERITY_RANK[joined.severity] > SEVERITY_RANK[standing.finding.severity]
+        if is_first:
+            standing.finding = _with_joined(standing.finding, joined)
+        if worse:
+            standing.finding = replace(standing.finding, severity=joined.severity)
+        if is_first or worse:
+            self._announce(now, "escalated" if worse else "updated", standing)
+
     def interrupt_quiet(self) -> None:
         """A quiet period counts only when it was watched from end to end."""
         for standing in self.standing():
@@ -120,8 +132,7 @@ class Ledger:
             return
         finding = replace(self._describe(was.id, fault, now, was.opened_at), severity=severity, preexisting=preexisting)
         if joined:
-            controller = finding.controller or joined.controller
-            finding = replace(finding, controller=controller, evidence=finding.evidence | joined.evidence)
+            finding = _with_joined(finding, joined)
         standing.finding, standing.members = finding, fault.members
         self._announce(now, "escalated" if worse else "updated", standing)
 
@@ -159,3 +170,13 @@ class Ledger:
             resolved_at=None,
             evidence=fault.evidence,
         )
+
+
+def _with_joined(finding: Finding, joined: Joined) -> Finding:
+    already_joined = not finding.evidence.keys().isdisjoint(joined.evidence)  # as after a restart
+    return replace(
+        finding,
+        summary=finding.summary if already_joined else f"{finding.summary} {joined.clause}".rstrip(),
+        controller=finding.controller or joined.controller,
+        evidence=finding.evidence | joined.evidence,
+    )

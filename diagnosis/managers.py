@@ -26,7 +26,11 @@ def writers_of(delta: Delta, before: list[Json], after: list[Json]) -> tuple[str
 
 def writers_of_object(before: list[Json], after: list[Json]) -> tuple[str, ...]:
     """The managers behind a write that has no changed field to go by, such as a creation."""
-    return _names(_stamped(before, after))
+    return _names(_stamped(before, after) or [entry for entry in after if entry not in before])
+
+
+def status_managers(obj: Json) -> list[str]:
+    return sorted(_names([entry for entry in managed_fields(obj) if _owns(entry.get("fieldsV1"), ("status",))]))
 
 
 def _stamped(before: list[Json], after: list[Json]) -> list[Json]:

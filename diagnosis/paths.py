@@ -1,6 +1,7 @@
 """Field paths such as `status.conditions[type=Ready].reason`."""
 
 import re
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
@@ -38,3 +39,13 @@ def format_path(path: Path) -> str:
 def generalise(path: Path) -> Path:
     """The same field in any entry of each list on the way."""
     return tuple(ANY_ENTRY if isinstance(step, Entry) else step for step in path)
+
+
+def matches_field(field: str, pattern: str) -> bool:
+    """`*` stands for anything. Brackets are part of a path, not a class of characters."""
+    return fnmatchcase(field, pattern.replace("[", "[[]"))
+
+
+def dotted(path: Path) -> str:
+    """The field as a CRD's schema knows it, without entries."""
+    return ".".join([step for step in path if type(step) is str])

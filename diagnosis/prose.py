@@ -1,8 +1,10 @@
 """The small pieces that summaries are written with."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+
+from diagnosis.objects import ObjectKey
 
 _VARYING = re.compile(
     r"""\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\S*
@@ -59,3 +61,12 @@ def clip(message: str, most: int = 160) -> str:
     """One line of at most `most` characters."""
     line = " ".join(message[: most * 4].split())
     return line if len(line) <= most else line[: most - 1] + "…"
+
+
+def objects_phrase(keys: Sequence[ObjectKey]) -> str:
+    """`Exchange shop/orders`, or `150 Exchanges`."""
+    return str(keys[0]) if len(keys) == 1 else counted(len(keys), keys[0].kind)
+
+
+def writers_phrase(managers: Sequence[str]) -> str:
+    return " or ".join(managers[:3]) or "An unknown writer"

@@ -1,10 +1,26 @@
 """All rules, causes before symptoms: a later rule can see what an earlier one has already explained."""
 
 from diagnosis.context import Context
+from diagnosis.convergence import Converging
 from diagnosis.reconciles.rules import reconcile_rules
 from diagnosis.rule import Rule
+from diagnosis.rules.child_churn import ChildChurn
+from diagnosis.rules.duplicate_condition import DuplicateCondition
+from diagnosis.rules.loops.origin import LeaderChanges
+from diagnosis.rules.loops.rule import WriteLoops
+from diagnosis.rules.not_ready import NotReady
+from diagnosis.rules.stale_generation import StaleGeneration
+from diagnosis.rules.stuck_deletion import StuckDeletion
+from diagnosis.rules.unbounded_growth import UnboundedGrowth
 from diagnosis.workflows.rules import workflow_rules
 
 
 def all_rules(context: Context) -> list[Rule]:
-    return [*workflow_rules(context), *reconcile_rules(context)]
+    first = (LeaderChanges, Converging, ChildChurn, WriteLoops, DuplicateCondition, UnboundedGrowth, StuckDeletion)
+    return [
+        *(rule(context) for rule in first),
+        *workflow_rules(context),
+        *reconcile_rules(context),
+        StaleGeneration(context),
+        NotReady(context),
+    ]

@@ -8,11 +8,11 @@ from msgspec.json import encode
 from diagnosis.changes import Change
 from diagnosis.context import Context
 from diagnosis.definitions import Definition
-from diagnosis.diff import Delta, diff
-from diagnosis.health import Health, judge_health
+from diagnosis.diff import diff
+from diagnosis.health import UNKNOWN, Health, judge_health
 from diagnosis.inventory import Since, Tracked
 from diagnosis.managers import managed_fields, writers_of, writers_of_object
-from diagnosis.objects import CRD, GroupKind, Json, ObjectKey, dig, mapping, mappings, text
+from diagnosis.objects import CRD, SECRET, GroupKind, Json, ObjectKey, dig, mapping, mappings, text
 from diagnosis.observations.cluster import ObjectSeen
 from diagnosis.times import parse_time
 
@@ -108,9 +108,9 @@ class Tracker:
         if comparable and not patch:
             return None
         tracked.body, tracked.resource_version, tracked.partial = encode(new), resource_version, seen.partial
-        only_times = bool(deltas) and all(map(_moves_a_time, deltas))
+        only_times = bool(deltas) and all(delta.moves_a_time for delta in deltas)
         is_edit = any(delta.path[0] not in ("status", "metadata") for delta in deltas)
-        if not only_times:
+        if not only_times or is_edit:
             self._refresh(tracked, seen)
         if is_edit:
             tracked.since = tracked.since._replace(edited=seen.time)
@@ -140,7 +140,10 @@ class Tracker:
             self._inventory.add(tracked)
 
     def _health(self, kind: GroupKind, seen: ObjectSeen) -> Health:
-        return judge_health(seen.object)
+        if seen.partial and kind != SECRET and not dig(seen.object, "metadata", "deletionTimestamp"):
+            return UNKNOWN
+        override = next((each for each in self._context.config.health if kind.is_named(each.kind)), None)
+        return judge_health(seen.object, self._context.definitions.get(kind), override)
 
 
 def _whole(
@@ -159,11 +162,6 @@ def _is_replayed(version: str, known: str, listed: bool) -> bool:
     if version == known:
         return True
     return not listed and version.isdecimal() and known.isdecimal() and (len(version), version) < (len(known), known)
-
-
-def _moves_a_time(delta: Delta) -> bool:
-    old, new = delta.old, delta.new
-    return type(old) is str and type(new) is str and old[4:5] == new[4:5] == "-" and parse_time(new) is not None
 
 
 def _owner_uids(obj: Json) -> tuple[str, ...]:

@@ -1,0 +1,144 @@
+"""duplicate-condition: a type repeats within one list of conditions."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from diagnosis.changes import Change, Write
+from diagnosis.conditions import Condition
+from diagnosis.context import Context
+from diagnosis.diff import Delta
+from diagnosis.findings import Fault
+from diagnosis.frameworks import advise, framework_of
+from diagnosis.managers import managed_fields, writers_of
+from diagnosis.objects import CRD, GroupKind, ObjectKey
+from diagnosis.paths import Path, dotted, format_path, generalise
+from diagnosis.prose import listed, objects_phrase, writers_phrase
+from diagnosis.rule import Rule
+from diagnosis.rules.crd_patch import command_to_key_by_type
+
+_FIX = (
+    "Replace the condition of that type instead of appending one, and send the resourceVersion with the write so "
+    "that a stale read is refused. Remove the extra entries, then key the list by type in the CRD."
+)
+_SPECIFICS = {
+    "controller-runtime": "Use meta.SetStatusCondition, and mark the field +listType=map and +listMapKey=type.",
+    "josdk": "In 4.x, patchStatus sends an unchecked JSON patch: use updateStatus, or 5.x's server-side apply.",
+    "kopf": "Build the whole list from a dict keyed by type, and assign it to `patch.status`.",
+}
+
+
+class _Duplicates(NamedTuple):
+    """Those of one list of one object."""
+
+    entries: dict[str, list[Condition]]  # by type
+    made_by: Write | None
+    managers: tuple[str, ...]
+    preexisting: bool
+
+
+class DuplicateCondition(Rule):
+    names = ("duplicate-condition",)
+    interval = 0.25
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._held: dict[ObjectKey, dict[Path, _Duplicates]] = {}
+        self._unreported: dict[ObjectKey, dict[Path, _Duplicates]] = {}  # so that one that came and went still opens
+        self._faults: list[Fault] | None = []
+
+    def on_change(self, change: Change) -> None:
+        if change.only_times:
+            return
+        before = self._held.pop(change.key, {})
+        found = {} if change.event == "deleted" else self._find(change)
+        if found:
+            held = {path: self._explain(change, entries, before.get(path)) for path, entries in found.items()}
+            self._held[change.key] = self._unreported[change.key] = held
+        if found or before:
+            self._faults = None
+
+    def assess(self, now: float) -> Iterator[Fault]:
+        faults = self._faults
+        if faults is None:
+            by_cause: defaultdict[tuple[GroupKind, Path], dict[ObjectKey, _Duplicates]] = defaultdict(dict)
+            for key, lists in (self._held | self._unreported).items():
+                for path, duplicates in lists.items():
+                    by_cause[key.group_kind, path][key] = duplicates
+            faults = [self._describe(kind, path, members) for (kind, path), members in by_cause.items()]
+            self._faults = faults if self._unreported.keys() <= self._held.keys() else None
+            self._unreported.clear()
+        yield from faults
+
+    def _find(self, change: Change) -> dict[Path, dict[str, list[Condition]]]:
+        found: defaultdict[Path, dict[str, list[Condition]]] = defaultdict(dict)
+        kind = change.tracked.kind
+        for path, repeated in dict.fromkeys((c.path, c.type) for c in change.conditions if c.repeat and c.type):
+            entries = [each for each in change.conditions if (each.path, each.type) == (path, repeated)]
+            # A CRD may key its list by more than the type, and notices differ by what they say.
+            keys = self._list_keys(kind, path)
+            if repeated.endswith(("Warning", "Error")):
+                keys += ("reason", "message")
+            identities = {repr([each.entry.get(key) for key in keys]) for each in entries}
+            if len(identities) < len(entries) and not self.context.quirks.repeats(kind, path):
+                found[generalise(path)][repeated] = entries
+        return found
+
+    def _list_keys(self, kind: GroupKind, path: Path) -> tuple[str, ...]:
+        definition = self.context.definitions.get(kind)
+        return definition.list_keys.get(dotted(path), ()) if definition else ()
+
+    def _explain(self, change: Change, entries: dict[str, list[Condition]], before: _Duplicates | None) -> _Duplicates:
+        if before and sum(map(len, entries.values())) <= sum(map(len, before.entries.values())):
+            return before._replace(entries=entries)
+        path = next(iter(entries.values()))[0].path
+        fields = managed_fields(change.new)
+        managers = writers_of(Delta("change", path), managed_fields(change.old) if change.old else fields, fields)
+        if change.is_write:
+            return _Duplicates(entries, change.write, managers, preexisting=False)
+        since = change.tracked.since
+        return _Duplicates(entries, None, managers, preexisting=since.preexisting and change.event == "created")
+
+    def _describe(self, kind: GroupKind, path: Path, members: dict[ObjectKey, _Duplicates]) -> Fault:
+        witness = max(members.values(), key=lambda each: each.made_by.time if each.made_by else 0)
+        repeated, entries = next(iter(witness.entries.items()))
+        types = sorted({name for each in members.values() for name in each.entries})
+        managers = sorted({name for each in members.values() for name in each.managers})
+        disagree = len({entry.status for entry in entries}) > 1
+        where = f"{format_path(path)} of {objects_phrase(list(members))}"
+        times = "twice" if len(entries) == 2 else f"{len(entries)} times"
+        deed = (
+            f"{writers_phrase(managers)} left {listed(types)} {times}"
+            if managers
+            else f"{listed(types)} appears {times}"
+        )
+        definition = self.context.definitions.get(kind)
+        crd = definition and self.context.inventory.get(ObjectKey(*CRD, "", definition.name))
+        keyed = "type" in self._list_keys(kind, path) if crd else None
+        framework = framework_of(self.context, kind, managers)
+        return Fault(
+            rule="duplicate-condition",
+            kind=kind,
+            cause=format_path(path),
+            severity="warning",
+            summary=f"{deed} in {where}"
+            + (", and the entries disagree" if disagree else "")
+            + ("; the CRD does not key the list by type." if keyed is False else "."),
+            fix=advise(_FIX, _SPECIFICS, framework),
+            members=list(members),
+            preexisting=all(each.preexisting for each in members.values()),
+            fields=[f"{format_path(path)}[type={name}]" for name in types[:8]],
+            managers=managers,
+            evidence={
+                "type": repeated,
+                "entries": [each.entry for each in entries[:10]],
+                "disagree": disagree,
+                "diffs": [witness.made_by.to_json()] if witness.made_by else [],
+                "keyedByType": keyed,
+                "crdPatch": command_to_key_by_type(self.context.inventory.read(crd), path)
+                if crd and not keyed
+                else None,
+                "writerInferred": True,
+                "framework": framework,
+            },
+        )

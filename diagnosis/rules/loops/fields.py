@@ -1,0 +1,91 @@
+"""The recent history of one field of one object."""
+
+from typing import Any
+
+from diagnosis.objects import Json, mapping
+from diagnosis.paths import Path
+from diagnosis.rules.loops.nature import MISSING, Nature, comparable, nature_of
+from diagnosis.rules.loops.pace import Pace
+
+_VALUES_KEPT = 12
+_FEW_VALUES = 3
+_LONGEST_VALUE = 600
+
+
+class Field:
+    """A field that keeps changing. `nature` is given when one write shows it, and else read from its values."""
+
+    __slots__ = ("_seen", "is_given", "nature", "pace", "path", "values", "writers")
+
+    def __init__(self, path: Path, time: float, nature: Nature | None) -> None:
+        self.path = path
+        self.pace = Pace(time)
+        self.nature = nature or Nature.NEWS
+        self.is_given = nature is not None
+        self.values: list[Any] = []
+        self.writers: list[tuple[str, ...]] = []  # of each of the latest changes
+        self._seen: set[Any] | None = None
+
+    @property
+    def managers(self) -> list[str]:
+        """Those that took part more than once, which leaves out whoever set the first value."""
+        names = [name for writers in self.writers for name in writers]
+        return sorted({name for name in names if names.count(name) > 1} or set(names))
+
+    def note_writers(self, writers: tuple[str, ...]) -> None:
+        self.writers.append(writers)
+        if len(self.writers) > _VALUES_KEPT:
+            del self.writers[0]
+
+    def note_value(self, old: Any, new: Any, obj: Json) -> None:
+        count = self.pace.count
+        if self.nature is Nature.CLOCK and count > 4 and type(new) is type(old) is str and len(new) == len(old) < 40:
+            self.values.clear()  # a settled timestamp, the commonest case by far, needs no further look
+            return
+        if not self.values:
+            self._add(old)
+        self._add(new)
+        if count > _VALUES_KEPT and count % 4 and self.nature is not Nature.NEWS:
+            return
+        if len(self.values) > 2:
+            key = next((step for step in reversed(self.path) if isinstance(step, str)), "")
+            few_values = self._seen is not None and len(self._seen) <= _FEW_VALUES and self._is_periodic()
+            values = _where_they_differ(self.values)
+            self.nature = nature_of(key, values, _holder(obj, self.path), self.pace.last, few_values=few_values)
+
+    def _add(self, value: Any) -> None:
+        self.values.append(comparable(value))
+        if len(self.values) > _VALUES_KEPT:
+            del self.values[0]
+        if len(self.values) > 2:  # the first value was there before the run began
+            self._seen = self._seen or {hash(self.values[1])}
+            if len(self._seen) <= _FEW_VALUES:
+                self._seen.add(hash(self.values[-1]))
+
+    def _is_periodic(self) -> bool:
+        """A measurement may stay among three values by chance, but does not visit them in turn."""
+        values, period = self.values[1:], len(self._seen or ())
+        return values[period:] == values[:-period]
+
+
+def _holder(obj: Json, path: Path) -> Json:
+    holder: Any = obj
+    for step in path[:-1]:
+        if isinstance(step, str):
+            holder = mapping(holder).get(step)
+        elif isinstance(holder, list):
+            matching = [each for each in holder if all(str(mapping(each).get(k)) == v for k, v in step.keys)]
+            holder = matching[step.position] if 0 <= step.position < len(matching) else None
+    return mapping(holder)
+
+
+def _where_they_differ(values: list[Any]) -> list[Any]:
+    """Of long texts, such as a configuration file, only the lines that are not in all of them."""
+    if not any(type(value) is str and len(value) > _LONGEST_VALUE for value in values):
+        return values
+    lines = [str(value).replace(",", "\n").splitlines() for value in values]
+    common = set(lines[0]).intersection(*lines[1:])
+    return [
+        value if value == MISSING else "\n".join(line for line in own if line not in common)[:_LONGEST_VALUE]
+        for value, own in zip(values, lines, strict=True)
+    ]

@@ -1,0 +1,118 @@
+"""The six rules about objects that are rewritten in a loop. They share one verdict for each object."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from diagnosis.changes import Change
+from diagnosis.context import Context
+from diagnosis.findings import SEVERITY_RANK, Fault
+from diagnosis.inventory import Tracked
+from diagnosis.objects import LEASE, GroupKind
+from diagnosis.rule import Rule
+from diagnosis.rules.loops.empty_writes import EmptyWrites
+from diagnosis.rules.loops.loop import Loop, Member, cause_of
+from diagnosis.rules.loops.nature import Nature
+from diagnosis.rules.loops.pace import LONGEST_PERIOD
+from diagnosis.rules.loops.trail import Trail, Verdict
+from diagnosis.rules.loops.wording import describe
+
+_REDESCRIBE_SECONDS = 5.0
+_SWEEP_SECONDS = 60.0
+_YOUNG = 8  # a trail is judged on each of its first writes, and after that only now and then
+
+
+class WriteLoops(Rule):
+    names = ("transition-time-rewrite", "volatile-field", "unstable-order", "field-fight", "status-flap", "empty-write")
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._trails: dict[Tracked, Trail] = {}
+        self._loops: dict[tuple[str, GroupKind, str], Loop] = {}
+        self._empty_writes = EmptyWrites(context)
+        self._swept_at = 0.0
+
+    def on_change(self, change: Change) -> None:
+        tracked = change.tracked
+        if change.event == "deleted":
+            if trail := self._trails.pop(tracked, None):
+                trail.verdict = None
+        elif change.is_write and change.old is not None and tracked.kind != LEASE:
+            self._follow(change)
+            self._empty_writes.on_change(change)
+
+    def assess(self, now: float) -> Iterator[Fault]:
+        if now - self._swept_at > _SWEEP_SECONDS:
+            self._swept_at = now
+            self._trails = {key: trail for key, trail in self._trails.items() if now - trail.last < LONGEST_PERIOD}
+        self.context.looping.clear()
+        faults = [fault for loop in list(self._loops.values()) if (fault := self._assess_loop(loop, now))]
+        yield from self._without_echoes(faults)
+        yield from self._empty_writes.assess(now)
+
+    def _follow(self, change: Change) -> None:
+        context, tracked = self.context, change.tracked
+        trail = self._trails.get(tracked)
+        if trail is None:
+            trail = self._trails[tracked] = Trail(tracked)
+        limits = context.thresholds(trail.verdict.rule if trail.verdict else "volatile-field", tracked.kind)
+        in_ci = context.profile == "ci"
+        if tracked.owner_uids:
+            trail.excuse(context.inventory.owners_edited_at(tracked), own=False, keep_restamps=in_ci)
+        trail.note(change, limits["period"], partial(context.quirks.is_measurement, tracked.kind))
+        if change.is_edit:
+            trail.excuse(change.time, own=True, keep_restamps=in_ci)
+        settled = trail.verdict and trail.verdict.cause.pace.count > _YOUNG
+        if not settled or trail.unjudged >= _YOUNG or change.time - trail.judged_at > 6 * limits["period"]:
+            trail.judge()
+            if trail.verdict and self._is_suspect(trail, trail.verdict):
+                identity = trail.verdict.rule, tracked.kind, cause_of(trail.verdict)
+                loop = self._loops.get(identity) or self._loops.setdefault(identity, Loop(*identity))
+                loop.members[tracked.key] = Member(trail, trail.verdict)
+
+    def _is_suspect(self, trail: Trail, verdict: Verdict) -> bool:
+        """Heartbeats are many and harmless, so they stay out of every assessment."""
+        context, cause, tracked = self.context, verdict.cause, trail.tracked
+        if cause.nature in (Nature.CLOCK, Nature.COUNTER, Nature.HIDDEN) or verdict.rule == "status-flap":
+            slow = cause.pace.period >= 1.5 * context.thresholds(verdict.rule, tracked.kind)["period"]
+            if slow and tracked.kind not in context.backlogged:
+                trail.writes.clear()
+                return False
+        # A test edits its own objects back and forth, as often as it likes.
+        edited_by_one = cause.path[0] not in ("status", "metadata") and len(cause.managers) < 2
+        return not (context.profile == "ci" and edited_by_one and not tracked.owner_uids and cause.pace.count < 20)
+
+    def _assess_loop(self, loop: Loop, now: float) -> Fault | None:
+        active = loop.active(now)
+        if not loop.members:
+            del self._loops[loop.rule, loop.kind, loop.cause]
+        if not active or not self.context.coverage.watching(loop.kind):
+            return None
+        if any(member.verdict.cause.pace.count >= 3 for member in active):
+            self.context.looping.add(loop.kind)
+        measure = loop.measure(self.context, active)
+        if measure is None:
+            return None
+        was = loop.fault
+        # A loop that is dying down keeps the description that it had at full strength.
+        due = now - loop.described_at >= _REDESCRIBE_SECONDS and any(each.trail.last > now - 2 for each in active)
+        if was is None or due or len(was.members) < len(loop.members) or _is_worse(measure.severity, was):
+            loop.fault, loop.described_at = describe(self.context, loop, measure), now
+        return loop.fault
+
+    def _without_echoes(self, faults: list[Fault]) -> Iterator[Fault]:
+        """An owner's status that merely mirrors a looping child is a symptom of that loop."""
+        inventory = self.context.inventory
+        churned = {key for standing in self.context.ledger.standing("child-churn") for key in standing.explains}
+        for fault in faults:
+            if fault.severity != "info" and not fault.fields[0].startswith("status"):
+                children = filter(None, map(inventory.get, fault.members))
+                fault.explains = list({owner.key for child in children for owner in inventory.ancestors(child)})
+                churned.update(fault.explains)
+        for fault in faults:
+            mirrors = fault.rule in ("status-flap", "volatile-field") and fault.fields[0].startswith("status")
+            if not (mirrors and churned.issuperset(fault.members)):
+                yield fault
+
+
+def _is_worse(severity: str, fault: Fault) -> bool:
+    return SEVERITY_RANK[severity] > SEVERITY_RANK[fault.severity]

@@ -1,0 +1,123 @@
+"""The fields that keep changing on one object, and which of them is to blame."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from diagnosis.changes import Change, Write
+from diagnosis.inventory import Tracked
+from diagnosis.paths import Path, generalise
+from diagnosis.rules.loops.fields import Field
+from diagnosis.rules.loops.moves import moves_of
+from diagnosis.rules.loops.nature import Nature
+
+_CAUSES = [
+    Nature.REVERSAL,
+    Nature.REORDER,
+    Nature.RANDOM,
+    Nature.COUNTER,
+    Nature.RESTAMP,
+    Nature.CLOCK,
+    Nature.HIDDEN,
+    Nature.EMPTY,
+]
+_VOLATILE = (Nature.RANDOM, Nature.COUNTER, Nature.CLOCK, Nature.HIDDEN)
+_MOST_FIELDS = 48
+_ESTABLISHED = 30  # more changes than any one edit accounts for
+_SAMPLING_PERIOD = 0.5  # nothing reports a measurement to the API server more often on purpose
+
+
+class Verdict(NamedTuple):
+    rule: str
+    cause: Field
+    guilty: list[Field]  # the cause, and those of the same nature that move with it
+    passengers: list[Field]
+
+
+class Trail:
+    __slots__ = ("_edited_at", "fields", "judged_at", "last", "tracked", "unjudged", "verdict", "writes")
+
+    def __init__(self, tracked: Tracked) -> None:
+        self.tracked = tracked
+        self.fields: dict[tuple[Path, Nature | None], Field] = {}
+        self.writes: list[Write] = []  # the latest, for evidence
+        self.verdict: Verdict | None = None
+        self.last = self.judged_at = self._edited_at = 0.0
+        self.unjudged = 0
+
+    def note(self, change: Change, brisk: float, is_measurement: Callable[[Path], bool]) -> None:
+        time = self.last = change.time
+        self.unjudged += 1
+        self.writes = [*self.writes[-2:], change.write]
+        noted: list[Field] = []
+        for path, nature, old, new, writers in moves_of(change):
+            # Restamps count for the list, whichever condition they hit; and empty writes for the object.
+            identity = generalise(path) if nature is Nature.RESTAMP else () if nature is Nature.EMPTY else path
+            field = self.fields.get((identity, nature))
+            if field is None:
+                if len(self.fields) >= _MOST_FIELDS:
+                    del self.fields[min(self.fields, key=lambda key: self.fields[key].pace.last)]
+                given = Nature.MEASUREMENT if is_measurement(path) else nature
+                field = self.fields[identity, nature] = Field(path, time, given)
+            elif field in noted:
+                continue
+            else:
+                field.pace.beat(time, brisk)
+            noted.append(field)
+            field.note_writers(writers)
+            if not field.is_given:
+                field.note_value(old, new, change.new)
+
+    def excuse(self, edited_at: float, *, own: bool, keep_restamps: bool) -> None:
+        """An edit explains the answers to it. On the edited object itself, what was edited stays under suspicion."""
+        if edited_at <= self._edited_at:
+            return
+        self._edited_at = edited_at
+        for key, field in list(self.fields.items()):
+            edited = own and (field.pace.last == edited_at or field.path[0] not in ("status", "metadata"))
+            if not (edited or field.pace.count >= _ESTABLISHED or (keep_restamps and field.nature is Nature.RESTAMP)):
+                del self.fields[key]
+        self.judged_at = 0.0
+
+    def judge(self) -> None:
+        self.judged_at, self.unjudged, self.verdict = self.last, 0, None
+        moving = [field for field in self.fields.values() if field.pace.count > 1 and field.pace.is_alive(self.last)]
+        suspects = [field for field in moving if field.nature in _CAUSES and not self._is_excused(field, moving)]
+        if not suspects:
+            return
+        # What changes only now and then cannot be what drives the loop.
+        quickest = min(field.pace.period for field in suspects)
+        drivers = [field for field in suspects if field.pace.period <= 3 * quickest]
+        cause = min(drivers, key=_blame_order)
+        guilty = sorted((field for field in drivers if _rule_of(field) == _rule_of(cause)), key=_blame_order)
+        self.verdict = Verdict(_rule_of(cause), cause, guilty, [field for field in moving if field not in guilty])
+
+    def _is_excused(self, field: Field, moving: list[Field]) -> bool:
+        """A write that brings news is needed, whatever else rides along with it."""
+        if len(self.fields) == 1 or not (field.nature in _VOLATILE or _rule_of(field) == "status-flap"):
+            return False
+        period = field.pace.period
+        beside = {other.nature for other in moving if other.pace.period <= 2.5 * period}
+        if Nature.PROGRESS in beside:
+            return True
+        if field.nature not in (Nature.CLOCK, Nature.COUNTER):
+            return False
+        one_offs = {other.pace.last for other in self.fields.values() if other.pace.count == 1}
+        recent_one_offs = sum(time >= max(field.pace.first, self.last - 10 * period) for time in one_offs)
+        return (
+            Nature.NEWS in beside
+            or (Nature.MEASUREMENT in beside and period > _SAMPLING_PERIOD)
+            or 2 * recent_one_offs >= min(field.pace.count, 10)
+        )
+
+
+def _rule_of(field: Field) -> str:
+    if field.nature is Nature.REVERSAL:
+        return "status-flap" if field.path[0] == "status" and len(field.managers) < 2 else "field-fight"
+    names = {Nature.REORDER: "unstable-order", Nature.RESTAMP: "transition-time-rewrite", Nature.EMPTY: "empty-write"}
+    return names.get(field.nature, "volatile-field")
+
+
+def _blame_order(field: Field) -> tuple[int, bool, bool, int, str]:
+    """Status follows the rest, and a condition's reason and message follow its status."""
+    path = field.path
+    return _CAUSES.index(field.nature), path[0] == "status", path[-1] != "status", len(path), repr(path)

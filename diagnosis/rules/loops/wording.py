@@ -1,0 +1,190 @@
+"""Puts a loop into words: one sentence, a fix, and the evidence."""
+
+from typing import Any
+
+from diagnosis.context import Context
+from diagnosis.findings import Fault
+from diagnosis.frameworks import advise, framework_of
+from diagnosis.objects import Json
+from diagnosis.paths import Entry, format_path
+from diagnosis.prose import clip, listed, objects_phrase, rate, writers_phrase
+from diagnosis.rules.loops.fields import Field
+from diagnosis.rules.loops.loop import Loop, Measure, Member
+from diagnosis.rules.loops.nature import MISSING, Nature
+from diagnosis.rules.loops.origin import origin_of
+from diagnosis.times import format_time
+
+_MOST_FIELDS = 8
+_SAMPLED_MEMBERS = 50
+
+_SKIP_OWN_WRITES = {
+    "controller-runtime": "Compare with equality.Semantic.DeepEqual before Status().Update, and filter the "
+    "controller's own status writes with predicate.GenerationChangedPredicate.",
+    "josdk": "Return UpdateControl.noUpdate() when nothing differs, and keep generation-aware event processing on.",
+    "kopf": "Return a result or fill `patch` only when it differs from `status`, and prefer @kopf.on.update to "
+    "@kopf.on.event.",
+}
+FIXES: dict[str, tuple[str, dict[str, str]]] = {
+    "transition-time-rewrite": (
+        "Set the time only when the condition's status changes, and skip the write when nothing differs.",
+        {
+            "controller-runtime": "meta.SetStatusCondition does both: apply it to the existing list, and write only "
+            "when it returns true.",
+            "josdk": "Copy lastTransitionTime from the existing condition, and return UpdateControl.noUpdate() when "
+            "the status is equal.",
+            "kopf": "Copy lastTransitionTime from the condition in `status`, and leave `patch.status` alone when it "
+            "is equal.",
+        },
+    ),
+    "volatile-field": (
+        "Write the field only when something else has changed, or move it to a metric or a log line.",
+        _SKIP_OWN_WRITES,
+    ),
+    "volatile-message": (
+        "Strip request ids, times and addresses from the message before it goes into status, and log the full text "
+        "instead: each new message is a change that wakes the controller and skips its back-off.",
+        _SKIP_OWN_WRITES,
+    ),
+    "volatile-value": (
+        "Generate the value once: read the existing object and keep what it holds unless it is missing or expired.",
+        {
+            "controller-runtime": "In the mutate function of controllerutil.CreateOrUpdate, set it only when it is "
+            "empty.",
+            "josdk": "In desired(), reuse the value from context.getSecondaryResource().",
+            "kopf": "Generate it in @kopf.on.create, not in a timer or an event handler.",
+        },
+    ),
+    "unstable-order": (
+        "Sort the entries by a stable key before comparing or writing them; they probably come from a map or a set.",
+        {
+            "controller-runtime": "Go randomises map iteration, and a cached List has no order: use "
+            "slices.Sorted(maps.Keys(m)) or slices.SortFunc.",
+            "josdk": "Use a TreeMap, a TreeSet or Stream.sorted(); HashMap, Set.of and Map.of promise no order.",
+            "kopf": "Wrap the set or the gathered results in sorted().",
+        },
+    ),
+    "field-fight": (
+        "Give the field one owner: leave it out of the other writer's desired state, and write with server-side "
+        "apply or a patch rather than replacing the whole object.",
+        {
+            "controller-runtime": "In the mutate function of controllerutil.CreateOrUpdate, set only the fields that "
+            "you own.",
+            "josdk": "Leave it unset in desired(), and keep server-side apply on for the dependent.",
+            "kopf": "Patch only the fields that you own.",
+        },
+    ),
+    "status-flap": (
+        "Work out the final status first and write it once, at the end of the pass; do not reset it at the start "
+        "or declare success before the last step.",
+        {
+            "controller-runtime": "Patch the status once, in a deferred function of Reconcile.",
+            "josdk": "Return one UpdateControl.patchStatus, and set failures in updateErrorStatus.",
+            "kopf": "Set `patch.status` once, rather than patching through the API within the handler.",
+        },
+    ),
+    "empty-write": (
+        "Skip the write when nothing differs, treating null, empty and missing as equal.",
+        {
+            "controller-runtime": "Tag optional fields omitempty, and compare with equality.Semantic.DeepEqual.",
+            "josdk": "Annotate the status class with @JsonInclude(NON_EMPTY), and return UpdateControl.noUpdate() "
+            "when it is equal.",
+            "kopf": "Return None from the handler, and put no empty values into `patch`.",
+        },
+    ),
+}
+
+
+def describe(context: Context, loop: Loop, measure: Measure) -> Fault:
+    sample = measure.active[:_SAMPLED_MEMBERS]
+    witness = max(sample, key=lambda member: (len(member.trail.writes), member.verdict.cause.pace.count))
+    cause, keys = witness.verdict.cause, list(loop.members)
+    managers = sorted({name for member in sample for name in member.verdict.cause.managers})
+    fields = list(dict.fromkeys(format_path(f.path) for member in (witness, *sample) for f in member.verdict.guilty))
+    framework = framework_of(context, loop.kind, managers)
+    if not (loop.origin and loop.origin.what):
+        first = min(measure.active, key=lambda member: abs(member.verdict.cause.pace.first - measure.since))
+        since = loop.origin.time if loop.origin else measure.since
+        edits = cause.path[0] in ("status", "metadata")
+        loop.origin = origin_of(context, first.trail.tracked, managers, since, edits=edits)
+    deed = _deed(loop.rule, witness, managers, objects_phrase(keys))
+    evidence = {
+        "diffs": [write.to_json() for write in witness.trail.writes],
+        "rate": round(measure.rate, 3),
+        "period": round(len(measure.active) / measure.rate, 3),
+        "writes": sum(member.verdict.cause.pace.count for member in loop.members.values()),
+        "since": format_time(loop.origin.time),
+        "beganWith": loop.origin.to_json(),
+        "passengers": [format_path(field.path) for field in witness.verdict.passengers[:_MOST_FIELDS]],
+        "writerInferred": True,
+        "framework": framework,
+    }
+    if cause.nature is Nature.REVERSAL:
+        evidence["sides"] = _sides(cause)
+    return Fault(
+        rule=loop.rule,
+        kind=loop.kind,
+        cause=loop.cause,
+        severity=measure.severity,
+        summary=f"{deed}: {rate(measure.rate)} {loop.origin}.",
+        fix=advise(*FIXES[_remedy(loop.rule, cause)], framework),
+        members=keys,
+        last_seen=max(member.verdict.cause.pace.last for member in measure.active),
+        fields=fields[:_MOST_FIELDS],
+        managers=managers,
+        evidence=evidence,
+    )
+
+
+def _remedy(rule: str, cause: Field) -> str:
+    if rule == "volatile-field" and cause.values and cause.path[0] == "status" and " " in str(cause.values[-1]):
+        return "volatile-message"
+    return "volatile-value" if cause.nature in (Nature.RANDOM, Nature.HIDDEN) else rule
+
+
+def _deed(rule: str, witness: Member, managers: list[str], objects: str) -> str:
+    cause, writer = witness.verdict.cause, writers_phrase(managers)
+    field = format_path(cause.path)
+    match cause.nature:
+        case Nature.RESTAMP:
+            holder = cause.path[-2] if len(cause.path) > 2 else ""
+            name = (holder.keys[0][1] if holder.keys else "") if isinstance(holder, Entry) else holder
+            what = f"{name}'s {cause.path[-1]}" if name else field
+            return f"{writer} restamps {what} on {objects} with no transition"
+        case Nature.REORDER:
+            return f"{writer} rewrites {field} on {objects} with {cause.nature.value}"
+        case Nature.EMPTY:
+            return f"{writer} keeps writing {objects} with no change but to {field}, which says nothing new"
+        case Nature.HIDDEN:
+            return f"{writer} seems to rewrite the data of {objects} on each pass (only metadata is watched)"
+        case Nature.REVERSAL:
+            return _reversal(rule, field, _sides(cause), managers, objects)
+        case _:
+            return f"{writer} writes {cause.nature.value} into {field} of {objects} on each pass"
+
+
+def _reversal(rule: str, field: str, sides: list[Json], managers: list[str], objects: str) -> str:
+    values = listed((_shown(side["value"]) for side in sides), most=4)
+    if rule == "status-flap":
+        return f"{writers_phrase(managers)} flips {field} of {objects} between {values}"
+    if len(managers) > 1:
+        return f"{listed(managers)} fight over {field} of {objects}, changing it between {values}"
+    if any(side["value"] is None for side in sides):
+        return f"{writers_phrase(managers)} keeps setting {field} of {objects}, and a writer that leaves no trace removes it"
+    return f"{writers_phrase(managers)} changes {field} of {objects} back and forth between {values}"
+
+
+def _sides(field: Field) -> list[Json]:
+    recent = list(zip(reversed(field.values), reversed(field.writers), strict=False))[:4]
+    writers = dict(reversed(recent))
+    return [
+        {"managers": list(writers[value]), "value": None if value == MISSING else _clipped(value)}
+        for value in sorted(writers, key=str)
+    ]
+
+
+def _clipped(value: Any) -> Any:
+    return clip(value, 400) if isinstance(value, str) else value
+
+
+def _shown(value: Any) -> str:
+    return "nothing" if value is None else clip(str(value), 40) or '""'

@@ -1,0 +1,45 @@
+"""not-ready: an object stays degraded, and no other finding says why."""
+
+from diagnosis.changes import Change
+from diagnosis.conditions import read_conditions
+from diagnosis.inventory import Tracked
+from diagnosis.managers import status_managers
+from diagnosis.objects import ObjectKey
+from diagnosis.paths import format_path
+from diagnosis.prose import duration, mask, objects_phrase
+from diagnosis.rules.lingering import Account, LingeringState, Spell
+
+
+class NotReady(LingeringState):
+    names = ("not-ready",)
+    yields_to_other_findings = True
+
+    def spell_of(self, change: Change, before: Spell | None) -> Spell | None:
+        health, key = change.tracked.health, change.key
+        if health.state != "degraded":
+            return None
+        reason = health.reason
+        for own in (key.name, key.namespace):
+            reason = reason.replace(own, "#") if len(own) > 2 else reason
+        return Spell(change.time, mask(reason))
+
+    def began_at(self, tracked: Tracked, spell: Spell) -> float:
+        return tracked.since.health
+
+    def is_symptom(self, tracked: Tracked, overdue: dict[Tracked, float]) -> bool:
+        """A family gets one finding, on the object that its user made."""
+        return any(owner in overdue for owner in self.context.inventory.ancestors(tracked))
+
+    def account_of(self, longest: Tracked, keys: list[ObjectKey], lasted: float) -> Account:
+        obj, reason = self.context.inventory.read(longest), longest.health.reason
+        conditions = read_conditions(obj)
+        deciding = [f"{format_path(c.path)}[type={c.type}]" for c in conditions if reason.startswith(f"{c.type} is ")]
+        return Account(
+            summary=f"{objects_phrase(keys)} {'has' if len(keys) == 1 else 'have'} been degraded for "
+            f"{duration(lasted)}: {reason}.",
+            fix="Mend what the message names. If it is not enough to go on, look at the object's Events and at the "
+            "operator's log from the time that it began.",
+            fields=deciding[:1] or [word for word in reason.split()[:1] if word.startswith("status.")],
+            managers=status_managers(obj),
+            evidence={"reason": reason, "conditions": [condition.entry for condition in conditions[:20]]},
+        )

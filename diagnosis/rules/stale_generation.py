@@ -1,0 +1,75 @@
+"""stale-generation: an edit has gone unobserved."""
+
+from diagnosis.changes import Change
+from diagnosis.conditions import read_conditions
+from diagnosis.context import Context
+from diagnosis.frameworks import advise, framework_of
+from diagnosis.generations import generation_of, observed_generation, status_raises_generation
+from diagnosis.inventory import Tracked
+from diagnosis.managers import status_managers
+from diagnosis.objects import GroupKind, ObjectKey
+from diagnosis.prose import duration, objects_phrase
+from diagnosis.rules.lingering import Account, LingeringState, Spell
+
+_FIX = (
+    "Check that the operator is running, holds its lease and watches this namespace, and that no filter drops the "
+    "update. If it did act on the edit, have it set status.observedGeneration on every path."
+)
+_SPECIFICS = {
+    "controller-runtime": "Look at the predicates in SetupWithManager and at the cache's namespaces and selectors.",
+    "josdk": "Look at the informer's namespaces and filters; from 5.0 you set observedGeneration yourself.",
+    "kopf": "Look at the handler's `when`, `labels` and `field` filters, and at --namespace.",
+}
+
+
+class StaleGeneration(LingeringState):
+    names = ("stale-generation",)
+    yields_to_other_findings = True
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._reporting: set[GroupKind] = set()  # kinds whose operator is known to say what it has observed
+        self._awaited: dict[Tracked, int] = {}  # the oldest generation that is still to be observed
+
+    def on_change(self, change: Change) -> None:
+        super().on_change(change)
+        if self._awaited and change.tracked not in self._spells:
+            self._awaited.pop(change.tracked, None)
+
+    def spell_of(self, change: Change, before: Spell | None) -> Spell | None:
+        tracked, obj = change.tracked, change.new
+        generation = generation_of(obj)
+        if generation is None or tracked.health.state in ("suspended", "terminating"):
+            return None
+        observed = observed_generation(obj, change.conditions)
+        if observed is None:
+            untouched = not obj.get("status") and tracked.kind in self._reporting
+            return before or Spell(change.time) if untouched and (before or change.is_write) else None
+        self._reporting.add(tracked.kind)
+        # Many operators leave the generation behind when they fail on it, but the failure shows that they saw it.
+        if observed >= generation or (tracked.health.state == "degraded" and not change.is_edit):
+            return None
+        if before and observed < self._awaited.get(tracked, generation):
+            return before
+        if not change.is_edit and status_raises_generation(obj, self.context.definitions.get(tracked.kind)):
+            return None
+        self._awaited[tracked] = generation
+        return Spell(change.time)
+
+    def began_at(self, tracked: Tracked, spell: Spell) -> float:
+        return min(spell.since, tracked.since.edited)
+
+    def account_of(self, longest: Tracked, keys: list[ObjectKey], lasted: float) -> Account:
+        obj = self.context.inventory.read(longest)
+        generation, observed = generation_of(obj), observed_generation(obj, read_conditions(obj))
+        managers = status_managers(obj)
+        lag = f"status.observedGeneration is {observed}" if observed else "there is no status"
+        example = "" if len(keys) == 1 else f"on {longest.key.name}, "
+        return Account(
+            summary=f"An edit to {objects_phrase(keys)} has gone unobserved for {duration(lasted)}: {example}{lag} "
+            f"at generation {generation}.",
+            fix=advise(_FIX, _SPECIFICS, framework_of(self.context, longest.kind, managers)),
+            fields=["status.observedGeneration"],
+            managers=managers,
+            evidence={"generation": generation, "observedGeneration": observed},
+        )

@@ -1,0 +1,48 @@
+"""What the words in phases, reasons and condition types mean, whichever operator wrote them."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+Tone = Literal["bad", "paused", "busy", "good"]
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
+_NEGATIONS = frozenset({"not", "no", "non", "never", "without"})
+# In order of precedence: `UpgradeFailed` is bad, and `WaitingForReady` is busy.
+_TONES: dict[Tone, str] = {
+    "bad": """fail failed failure failures failing error errors errored err degraded invalid stalled stuck unhealthy
+        unavailable unreachable unschedulable unable cannot denied rejected refused forbidden unauthorized broken crash
+        crashed backoff exceeded exhausted timeout timedout expired lost red down offline fatal faulted aborted evicted
+        conflict conflicted missing orphan orphaned unsupported misconfigured pressure insufficient incompatible""",
+    "paused": "paused suspended hibernated hibernating hibernation stopped halted cancelled canceled",
+    "busy": """pending progressing progress waiting wait awaiting creating provisioning initializing initialising
+        installing starting updating upgrading upgrade reconciling deploying scaling restarting rolling rollout
+        building syncing applying migrating restoring issuing configuring preparing processing queued scheduling
+        bootstrapping setting resizing modifying recovering draining stopping deleting terminating pulling unpacking
+        launching importing cloning submitted yellow init""",
+    "good": """ready healthy running active available succeeded success successful successfully complete completed done
+        finished bound established deployed installed provisioned synced synchronized reconciled applied created
+        exists green ok online up valid normal stable connected configured initialized accepted programmed admitted
+        approved issued resolved registered enabled published current""",
+}
+_TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+
+
+@lru_cache(4096)
+def words_of(name: str) -> tuple[str, ...]:
+    """`lastSyncTime`, `last_sync_time` and `LAST SYNC TIME` all give last, sync, time."""
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+@lru_cache(4096)
+def tone_of(phrase: str) -> Tone | None:
+    words = words_of(phrase.replace("BackOff", "Backoff").replace("TimedOut", "Timedout"))
+    tones = {_TONE_OF.get(word) for word in words}
+    if not _NEGATIONS.isdisjoint(words):  # `NoErrors` is good, `NotReady` and `NotFound` are bad
+        return "busy" if "busy" in tones else "good" if "bad" in tones else None if "paused" in tones else "bad"
+    return next((tone for tone in _TONES if tone in tones), None)
+
+
+def tells_of_failure(message: str) -> bool:
+    """Free text has negations everywhere, so only its plainly bad words count."""
+    return "not found" in message or any(_TONE_OF.get(word.lower()) == "bad" for word in _WORD.findall(message[:300]))
