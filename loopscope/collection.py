@@ -1,6 +1,7 @@
 """Runs every collector of one cluster into one inbox."""
 
 import re
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -9,12 +10,16 @@ from collectors.cluster.config import NAMESPACE_NAME, ClusterConfig
 from collectors.cluster.connection import Connection
 from collectors.cluster.kubeconfig import current_context, uses_own_account
 from collectors.inbox import Collector, Inbox
+from collectors.logs.collector import LogsCollector
+from collectors.metrics.collector import MetricsCollector
 from collectors.redaction import Redactor
 from diagnosis.objects import GroupKind
 from diagnosis.observations.base import Observation
 from diagnosis.observations.cluster import ResumePoint
 from loopscope.config import Config
 from loopscope.errors import UsageError
+
+_LAST_WORDS_SECONDS = 1.5
 
 
 def resolve_clusters(
@@ -72,9 +77,13 @@ class Collection:
         self, config: Config, cluster: ClusterConfig, redactor: Redactor, resume_points: Iterable[ResumePoint] = ()
     ) -> None:
         self.inbox = Inbox()
-        connection = Connection(cluster)
+        connection, name, namespaces = Connection(cluster), cluster.name or "default", cluster.namespaces
         self._watch = ClusterCollector(config.watch, cluster, connection, self.inbox, redactor, resume_points)
-        self._collectors: list[Collector] = [self._watch]
+        self._collectors: list[Collector] = [
+            self._watch,
+            MetricsCollector(config.metrics, name, connection, self.inbox, namespaces=namespaces),
+            LogsCollector(config.logs, config.audit, name, connection, self.inbox, redactor),
+        ]
 
     def start(self) -> None:
         for collector in self._collectors:
@@ -82,9 +91,13 @@ class Collection:
 
     def stop(self) -> None:
         """What has been collected can still be taken afterwards."""
-        self.inbox.close()
+        # Collectors hand in their last observations as they stop, and would wait for ever on a full inbox.
+        release = threading.Timer(_LAST_WORDS_SECONDS, self.inbox.close)
+        release.start()
         for collector in self._collectors:
             collector.stop()
+        release.cancel()
+        self.inbox.close()
 
     def take(self, timeout: float) -> Iterator[Observation]:
         """Always from the same thread, and to its end."""

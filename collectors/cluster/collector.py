@@ -1,13 +1,21 @@
-"""Runs all of one cluster's watches on a thread of their own."""
+"""Runs all of one cluster's watches on one thread of their own."""
 
-from collections.abc import Iterable, Mapping
+import asyncio
+import logging
+import sys
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 
 from collectors.cluster.config import ClusterConfig, WatchConfig
 from collectors.cluster.connection import Connection
+from collectors.cluster.statuses import Statuses
 from collectors.inbox import Inbox
 from collectors.redaction import Redactor
 from diagnosis.objects import GroupKind
 from diagnosis.observations.cluster import ResumePoint
+
+logger = logging.getLogger(__name__)
 
 
 class ClusterCollector:
@@ -19,10 +27,67 @@ class ClusterCollector:
         inbox: Inbox,
         redactor: Redactor,
         resume_points: Iterable[ResumePoint] = (),
-    ) -> None: ...
+    ) -> None:
+        self._config = config.model_copy(update={"namespaces": cluster.namespaces or config.namespaces})
+        self._connection, self._inbox, self._redactor = connection, inbox, redactor
+        self._statuses = Statuses(cluster.name or "default", inbox, redactor)
+        self._resume_points = list(resume_points)
+        self._thread = threading.Thread(target=self._run, name=f"watch {cluster.name}", daemon=True)
+        self._lock = threading.Lock()
+        self._wanted: dict[GroupKind, bool] = {}
+        self._stopped = False
+        self._tell_wanted: Callable[[Mapping[GroupKind, bool]], None] | None = None
+        self._cancel: Callable[[], object] | None = None
 
-    def start(self) -> None: ...
+    def start(self) -> None:
+        self._statuses.cluster_connecting()
+        self._thread.start()
 
-    def stop(self) -> None: ...
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+        if self._cancel:
+            with suppress(RuntimeError):  # its loop has ended already
+                self._cancel()
+            self._thread.join(1)
 
-    def want(self, kinds: Mapping[GroupKind, bool]) -> None: ...
+    def want(self, kinds: Mapping[GroupKind, bool]) -> None:
+        if kinds != self._wanted:
+            with self._lock:
+                self._wanted = dict(kinds)
+                if self._tell_wanted:
+                    self._tell_wanted(self._wanted)
+
+    def _run(self) -> None:
+        try:
+            with asyncio.Runner(loop_factory=_new_loop) as runner:
+                runner.run(self._supervise())
+        except asyncio.CancelledError:
+            pass
+        except Exception as error:
+            logger.exception("Watching stopped")
+            self._statuses.crashed(error)
+
+    async def _supervise(self) -> None:
+        from collectors.cluster.supervisor import Supervisor  # with aiohttp, which is slow to import
+
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        assert task
+        with self._lock:
+            if self._stopped:
+                return
+            supervisor = Supervisor(
+                self._config, self._connection, self._inbox, self._redactor, self._statuses, self._resume_points
+            )
+            supervisor.want(self._wanted)
+            self._tell_wanted, self._cancel = supervisor.want, lambda: loop.call_soon_threadsafe(task.cancel)
+        await supervisor.run()
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    """The standard loop fills a 256 KiB buffer for each TLS connection, which is 100 MB for 400 watches."""
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()

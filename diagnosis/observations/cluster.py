@@ -60,11 +60,11 @@ class FirstListingDone(Observation, tag="READY"):
 
 
 class EventSeen(Observation, tag="EVENT"):
-    """A Kubernetes Event about a watched object. One that repeats is seen again, with a higher count."""
+    """A Kubernetes Event about a watched object. One that repeats is seen again."""
 
     key: ObjectKey
     level: str  # the Event's type: Normal or Warning
     reason: str
     message: str
-    count: int = 1
+    count: int = 1  # occurrences since it was last seen
     reporter: str = ""

@@ -1,0 +1,218 @@
+"""Paced requests to one API server, and a heartbeat that knows whether it is there at all."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+import aiohttp
+
+from collectors.cluster.config import WatchConfig
+from collectors.cluster.connection import Connection
+from collectors.cluster.errors import ApiError, CredentialsError
+from collectors.cluster.pacing import Throttle, wait_for
+from collectors.cluster.resources import JSON
+from collectors.cluster.statuses import Statuses
+
+if TYPE_CHECKING:
+    from collectors.cluster.credentials import Credentials
+
+ANSWER_SECONDS = 15.0
+_PATIENT_SECONDS = 65.0  # the server gives up after 60
+_STARTING_SECONDS = 30.0  # how long to wait for /readyz, which some working servers never pass
+_THROTTLED_TRIES = 4
+
+
+class Link:
+    def __init__(self, connection: Connection, config: WatchConfig, statuses: Statuses, now: Callable[[], float]):
+        self._connection, self._config, self._statuses, self._now = connection, config, statuses, now
+        self.reachable = asyncio.Event()
+        self.heard_at = 0.0
+        # Shared by all that retry what RBAC refused, which may be hundreds of kinds for months.
+        self.refused_pace = Throttle(rate=0.8, burst=30)
+        self._pace = Throttle(config.requests_per_second, burst=config.requests_per_second * 2)
+        # Kinds that have failed queue apart, so that one which hangs does not hold up the rest.
+        self._lanes = {False: asyncio.Semaphore(config.concurrent_lists), True: asyncio.Semaphore(2)}
+        self._doubt = asyncio.Event()
+        self._verdict: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._rejected: Credentials | None = None
+        self._credentials: Credentials
+        self._open: set[aiohttp.ClientResponse] = set()
+        # The heartbeat keeps one connection, so it goes silent when the watches' do. Lists grow their connections'
+        # buffers, which hundreds of watches should not inherit.
+        self._beats, self._lists, self._streams = _session(config.heartbeat + 30), _session(5), _session(2)
+
+    @property
+    def server(self) -> str:
+        return self._credentials.server
+
+    @property
+    def own_namespace(self) -> str:
+        return self._credentials.namespace
+
+    async def get(
+        self, path: str, params: Mapping[str, str] | None = None, accept: str = JSON, *, patient: bool = False
+    ) -> bytes:
+        seconds, tries = _PATIENT_SECONDS if patient else ANSWER_SECONDS, 0
+        while True:
+            try:
+                async with self._lanes[patient]:
+                    await self._pace.wait()
+                    async with self._request(self._lists, path, params, accept, seconds) as response:
+                        async with asyncio.timeout(_PATIENT_SECONDS):
+                            return await response.read()
+            except ApiError as error:
+                tries += 1
+                if error.status != 429 or tries == _THROTTLED_TRIES:
+                    raise
+                await asyncio.sleep(min(error.retry_after, _PATIENT_SECONDS) or 1)
+
+    @asynccontextmanager
+    async def stream(self, path: str, params: Mapping[str, str], accept: str) -> AsyncIterator[aiohttp.StreamReader]:
+        await self._pace.wait()
+        async with self._request(self._streams, path, params, accept, ANSWER_SECONDS) as response:
+            yield response.content
+
+    async def is_up(self) -> bool:
+        """After a request got no answer or a 401: whether the server and our credentials are sound nonetheless."""
+        if not self.reachable.is_set():
+            return False
+        self._doubt.set()
+        return await asyncio.shield(self._verdict)
+
+    async def run(self) -> None:
+        try:
+            while True:
+                await self._await_server()
+                while await self._beat():
+                    await asyncio.sleep(min(1.0, self._config.heartbeat))  # however many watches have doubts
+                    await wait_for(self._doubt, max(0.0, self._config.heartbeat - 1))
+        finally:
+            for session in (self._beats, self._lists, self._streams):
+                await session.close()
+
+    async def _await_server(self) -> None:
+        """A server that is starting refuses what RBAC allows and has no CRDs yet, so wait until it is ready."""
+        began = silent_at = time.monotonic()
+        while True:
+            try:
+                if await self._ask_ready() or time.monotonic() - silent_at > _STARTING_SECONDS:
+                    return
+                self._statuses.cluster_starting(self.server)
+                pause = 0.25
+            except ApiError as error:
+                self._report(error)
+                silent_at = time.monotonic()
+                # Quick at first: a test's own API server may live for only seconds.
+                pause = min(max((silent_at - began) / 30, 0.2), 5 if isinstance(error, CredentialsError) else 10)
+            await asyncio.sleep(pause)
+
+    async def _beat(self) -> bool:
+        try:
+            await self._ask_ready()
+        except ApiError as error:
+            self._report(error)
+            self.reachable.clear()
+            if error.status == 0 and not isinstance(error, CredentialsError):
+                self._sever(error)
+        else:
+            self.heard_at = self._now()
+            self._statuses.cluster_reached(self.server)
+            self.reachable.set()
+        self._doubt.clear()
+        self._verdict.set_result(self.reachable.is_set())
+        self._verdict = asyncio.get_running_loop().create_future()
+        return self.reachable.is_set()
+
+    async def _ask_ready(self, *, again: bool = False) -> bool:
+        self._credentials = await self._load_credentials()
+        seconds = min(ANSWER_SECONDS, max(3.0, self._config.heartbeat * 1.5))
+        try:
+            async with self._request(self._beats, "/readyz", None, "*/*", seconds) as response:
+                async with asyncio.timeout(seconds):
+                    await response.read()
+        except ApiError as error:
+            if error.status == 401 and not again:
+                return await self._ask_ready(again=True)
+            if error.status in (0, 401, 502, 503, 504):  # the last three are a load balancer with nothing behind it
+                raise
+            return error.status != 500
+        return True
+
+    async def _load_credentials(self) -> "Credentials":
+        """On a daemon thread, because a credential plugin may hang and must not keep the process from ending."""
+        loaded: Future[Credentials] = Future()
+        loaded.set_running_or_notify_cancel()
+
+        def load() -> None:
+            try:
+                loaded.set_result(self._connection.credentials(self._rejected))
+            except Exception as error:
+                loaded.set_exception(error)
+
+        threading.Thread(target=load, name="credentials", daemon=True).start()
+        return await asyncio.wrap_future(loaded)
+
+    def _report(self, error: ApiError) -> None:
+        self._statuses.cluster_failed(error, "" if isinstance(error, CredentialsError) else self.server)
+
+    def _sever(self, cause: ApiError) -> None:
+        for response in list(self._open):
+            response.content.set_exception(cause)
+
+    @asynccontextmanager
+    async def _request(
+        self, session: aiohttp.ClientSession, path: str, params: Mapping[str, str] | None, accept: str, seconds: float
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        credentials = self._credentials
+        try:
+            async with asyncio.timeout(seconds):
+                response = await session.get(
+                    credentials.server + path,
+                    params=params,
+                    headers=credentials.headers | {"Accept": accept},
+                    ssl=credentials.tls,
+                    server_hostname=credentials.server_name,
+                    proxy=credentials.proxy,
+                    allow_redirects=False,
+                )
+                body = b"" if response.status == 200 else await response.content.read(1 << 16)
+            self._open.add(response)
+            try:
+                if response.status == 401:
+                    self._rejected = credentials
+                if response.status != 200:
+                    raise ApiError.from_answer(response.status, body, response.headers.get("Retry-After", ""))
+                yield response
+            finally:
+                self._open.discard(response)
+                response.release()
+        except TimeoutError:
+            raise ApiError(0, "no answer in time") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise ApiError(0, _cause(error)) from None
+
+
+def _session(keepalive: float) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=keepalive),
+        timeout=aiohttp.ClientTimeout(total=None),
+        cookie_jar=aiohttp.DummyCookieJar(),
+    )
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return f"its certificate is not trusted: {getattr(error.certificate_error, 'verify_message', '')}"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        if isinstance(error.os_error, ConnectionRefusedError):
+            return "the connection was refused"
+        return error.os_error.strerror or "the connection failed"
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"the proxy answered {error.status}"
+    if isinstance(error, aiohttp.InvalidURL):
+        return "that is not a valid URL"
+    return "the connection broke"
