@@ -1,7 +1,8 @@
 """How versions and text are stored.
 
 A patch is split in two. Its pointers, which a loop repeats for ever, go in a shared `Shape`; a revision holds only
-the values. The first byte of a revision's data says which format the rest is in.
+the values. The first byte of a revision's data tells its format: Zstandard's mark for a whole version as JSON, and
+`[` for values.
 """
 
 from collections.abc import Iterable, Iterator
@@ -17,8 +18,6 @@ from diagnosis.patch import Patch, Pointer, apply_patch
 
 Steps = tuple[tuple[Pointer, int], ...]
 """Each step's pointer, and how many values it takes."""
-
-# Format 1 needs no mark of its own: a whole version starts as Zstandard does, and a patch's values with `[`.
 
 
 def steps_of(patch: Patch) -> Steps:

@@ -15,8 +15,8 @@ from loopscope.errors import UsageError
 _ROOT = Path(__file__).resolve().parent.parent
 _config = load_config(Path(path) if (path := os.environ.get("LOOPSCOPE_CONFIG")) else None)
 
-LOOPSCOPE_REDIS_URL = os.environ.get("REDIS_URL") or None
-if LOOPSCOPE_REDIS_URL and not LOOPSCOPE_REDIS_URL.startswith(("redis://", "rediss://")):
+REDIS_URL = os.environ.get("REDIS_URL") or None
+if REDIS_URL and not REDIS_URL.startswith(("redis://", "rediss://")):
     raise UsageError("REDIS_URL should look like redis://HOST:6379/0")
 
 LOOPSCOPE_ALERTS = _config.alerts
@@ -26,7 +26,7 @@ LOOPSCOPE_EXTERNAL_URL = _config.external_url
 LOOPSCOPE_DEMO = bool(os.environ.get("LOOPSCOPE_DEMO"))
 LOOPSCOPE_HOST = os.environ.get("LOOPSCOPE_HOST", "127.0.0.1")
 LOOPSCOPE_PORT = 8000  # the server puts the one that it bound here
-LOOPSCOPE_MULTI_PROCESS = bool(LOOPSCOPE_REDIS_URL)
+LOOPSCOPE_MULTI_PROCESS = bool(REDIS_URL)
 LOOPSCOPE_DOCS_DIR = _ROOT / "docs"
 
 
@@ -58,9 +58,9 @@ DATABASES = {"default": _postgresql(_database_url) if _database_url else _sqlite
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
-if LOOPSCOPE_REDIS_URL:
+if REDIS_URL:
     # redis-py's own 5 s socket time-out would end the layer's 5 s blocking read, and with it every idle WebSocket.
-    _redis = {"address": LOOPSCOPE_REDIS_URL, "socket_timeout": 15, "socket_connect_timeout": 2}
+    _redis = {"address": REDIS_URL, "socket_timeout": 15, "socket_connect_timeout": 2}
     CHANNEL_LAYERS["default"] = {"BACKEND": "channels_redis.core.RedisChannelLayer", "CONFIG": {"hosts": [_redis]}}
 
 SECRET_KEY = secret_key()
@@ -68,7 +68,6 @@ ROOT_URLCONF = "dashboard.urls"
 ASGI_APPLICATION = "loopscope.asgi.application"
 TIME_ZONE = "UTC"
 USE_I18N = False
-APPEND_SLASH = False
 MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
 
 INSTALLED_APPS = [
@@ -82,7 +81,6 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "django.middleware.common.CommonMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "dashboard.csp.content_security_policy",
     "django.contrib.messages.middleware.MessageMiddleware",

@@ -14,12 +14,12 @@ class Migration(migrations.Migration):
                 ("id", models.AutoField(primary_key=True, serialize=False)),
                 ("name", models.TextField(unique=True)),
                 ("origin", models.TextField(default="watch")),
-                ("identity", models.TextField(default="")),
+                ("context", models.TextField(default="")),
+                ("server", models.TextField(default="")),
                 ("heartbeat_at", models.FloatField(null=True)),
                 ("observed_from", models.FloatField(null=True)),
                 ("observed_until", models.FloatField(null=True)),
                 ("listed", models.BooleanField(default=False)),
-                ("batch", models.BigIntegerField(default=0)),
                 ("tallies_since", models.JSONField(default=dict)),
             ],
             options={
@@ -112,7 +112,6 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("opened_at", models.FloatField()),
-                ("worst_at", models.FloatField()),
                 ("resolved_at", models.FloatField(null=True)),
                 ("severity", models.TextField()),
                 ("summary", models.TextField()),

@@ -12,13 +12,13 @@ SILENT_SECONDS = 15.0  # a collector commits at least every few seconds, also wi
 class Cluster(Row):
     id = models.AutoField(primary_key=True)
     name = models.TextField(unique=True)
-    origin = models.TextField(default="watch")  # watch, import or demo
-    identity = models.TextField(default="")  # how `serve` knows a cluster that it was given no name for
+    origin = models.TextField(default="watch")  # watch, import, demo, or retired once it is no longer watched
+    context = models.TextField(default="")  # these two tell a later run, given no name, which cluster it has
+    server = models.TextField(default="")
     heartbeat_at = models.FloatField(null=True)  # by the wall clock; None after an orderly stop
     observed_from = models.FloatField(null=True)
     observed_until = models.FloatField(null=True)
     listed = models.BooleanField(default=False)  # the present run has finished its first listing
-    batch = models.BigIntegerField(default=0)  # the last one committed, so that a retry cannot store it twice
     tallies_since = models.JSONField(default=dict)  # by step, once retention has dropped older ones
 
     @property

@@ -49,7 +49,6 @@ class StoredFinding(HoldsFinding):
 class Episode(Row):
     finding = models.ForeignKey(StoredFinding, models.CASCADE, related_name="episodes", db_index=False)
     opened_at = models.FloatField()
-    worst_at = models.FloatField()  # when it opened or last escalated
     resolved_at = models.FloatField(null=True)
     severity = models.TextField()
     summary = models.TextField()

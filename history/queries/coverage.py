@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from django.conf import settings
 from django.db.models import Count, Q
 
 from diagnosis.objects import GroupKind
@@ -35,10 +36,14 @@ def clusters() -> list[Cluster]:
 
 
 def is_ready() -> bool:
-    """Whether there is a cluster and every one has been listed by a collector that is still alive."""
-    known = clusters()
-    watched = [cluster for cluster in known if cluster.origin == "watch"]
-    return bool(known) and all(cluster.listed and not cluster.is_silent for cluster in watched)
+    """Whether the first listing is done. Trouble with a cluster must not take away the pages that would explain it."""
+    if settings.LOOPSCOPE_MULTI_PROCESS:  # the web process outlives any one collector's run
+        return Cluster.objects.filter(Q(listed=True) | Q(watch__isnull=False)).exists()
+    covered = coverage()
+    watched = [each for each in covered if each.cluster.origin == "watch"]
+    if not watched:
+        return bool(covered)
+    return any(each.cluster.listed for each in watched) and all(each.state != "listing" for each in watched)
 
 
 def sources(cluster: str | None = None) -> list[Source]:

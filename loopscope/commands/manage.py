@@ -1,15 +1,20 @@
 """`loopscope manage`"""
 
-import os
-
 import typer
+
+from loopscope.commands import options
+from loopscope.startup import migrate, set_up_django
 
 CONTEXT_SETTINGS = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
 
-def command(context: typer.Context) -> None:
-    """Run one of Django's commands, such as migrate. It reads LOOPSCOPE_DATA_DIR and LOOPSCOPE_CONFIG."""
-    from django.core.management import execute_from_command_line
+def command(context: typer.Context, config_file: options.ConfigFile = None, data_dir: options.DataDir = None) -> None:
+    """Manage users, clusters and backups, or run one of Django's commands. `loopscope manage help` lists them."""
+    from django.core.management import execute_from_command_line, get_commands
 
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "loopscope.settings")
+    set_up_django(config_file, data_dir)
+    if (
+        context.args and get_commands().get(context.args[0], "django.core") != "django.core"
+    ):  # those may be about the schema
+        migrate()
     execute_from_command_line(["loopscope manage", *context.args])

@@ -1,0 +1,56 @@
+"""Leases in the database: one holder at a time writes a cluster, or prunes."""
+
+import os
+import secrets
+import socket
+from dataclasses import dataclass
+from typing import Self
+
+from django.db import connection
+from django.db.models import FloatField, Q
+from django.db.models.expressions import RawSQL
+
+from history.models import Lease
+
+LEASE_SECONDS = 15.0
+
+
+class LeaseLost(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Claim:
+    name: str
+    holder: str  # new for each claim, so that a holder that wakes late cannot pass for its successor
+
+    @classmethod
+    def take(cls, name: str, *, force: bool = False) -> Self | None:
+        """None while someone else holds it. `force` is for a caller that knows them to be gone."""
+        claim = cls(name, f"{socket.gethostname()}/{os.getpid()}/{secrets.token_hex(4)}")
+        _limit_stalls()
+        Lease.objects.get_or_create(name=name)
+        free = Lease.objects.filter(Q() if force else Q(expires_at__lt=_now()), name=name)
+        return claim if free.update(holder=claim.holder, expires_at=_now(LEASE_SECONDS)) else None
+
+    def renew(self) -> None:
+        """Within a transaction this is a fence: nobody can take the lease until that has ended."""
+        if not Lease.objects.filter(name=self.name, holder=self.holder).update(expires_at=_now(LEASE_SECONDS)):
+            raise LeaseLost(f"another process has taken over {self.name}")
+
+    def release(self) -> None:
+        Lease.objects.filter(name=self.name, holder=self.holder).update(expires_at=0)
+
+
+def _now(ahead: float = 0) -> RawSQL:
+    """By the database's clock, since those of the collectors may disagree."""
+    sqlite = "(julianday('now') - 2440587.5) * 86400"
+    now = sqlite if connection.vendor == "sqlite" else "extract(epoch FROM clock_timestamp())"
+    return RawSQL(f"{now} + %s", [ahead], output_field=FloatField())
+
+
+def _limit_stalls() -> None:
+    """A holder that freezes within a transaction would otherwise keep its successor waiting on the lease's row."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SET idle_in_transaction_session_timeout = %s", [int(LEASE_SECONDS * 1000)])

@@ -1,0 +1,119 @@
+"""Who did how much: writes, reconciles, Events, and how edits converged."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from math import isfinite
+from typing import Any
+
+from diagnosis import records
+from diagnosis.changes import Change
+from diagnosis.objects import LEASE, ObjectKey
+from history.models import Activity, Cluster, Controller, Convergence, ReconcileCount
+from history.models.counts import GAUGES
+from history.writing.bulk import ADD, HIGHEST, KEEP, KEY, REPLACE, UNLESS_EMPTY, UNLESS_NULL, Table, json_list
+from history.writing.directory import LONGEST_MESSAGE, Entry
+from history.writing.tallies import FINEST, WHOLE_CLUSTER, Leaderboard, Tallies
+
+_ACTIVITIES = Table(
+    Activity,
+    **dict.fromkeys(["object", "time", "what", "source", "outcome", "actor", "message", "count", "duration"], KEEP),
+)
+_RECONCILES = Table(ReconcileCount, object=KEY, minute=KEY, source=KEY, outcome=KEY, count=ADD)
+_CONVERGENCES = Table(
+    Convergence, object=KEY, edited_at=KEY, generation=REPLACE, observed_at=REPLACE, healthy_at=REPLACE, writes=REPLACE
+)
+_CONTROLLERS = Table(
+    Controller, cluster=KEY, name=KEY, source=UNLESS_EMPTY, framework=UNLESS_EMPTY, kind=UNLESS_EMPTY,
+    managers="CASE WHEN {new} = '[]' THEN {old} ELSE {new} END", first_seen_at=KEEP, last_seen_at=HIGHEST,
+    queue_depth=UNLESS_NULL, active_workers=UNLESS_NULL, max_workers=UNLESS_NULL,
+)  # fmt: skip
+
+
+class ActivityWriter:
+    def __init__(
+        self,
+        cluster: Cluster,
+        entries: Mapping[ObjectKey, Entry],
+        tallies: Tallies,
+        findings_of: Mapping[ObjectKey, Sequence[str]],
+    ) -> None:
+        self._cluster, self._entries, self._tallies, self._findings_of = cluster, entries, tallies, findings_of
+        self._most_written, self._most_reconciled = Leaderboard("writes"), Leaderboard("reconciles")
+
+    def count_writes(self, changes: Sequence[Change]) -> None:
+        slots: defaultdict[int, list[Change]] = defaultdict(list)
+        for change in changes:
+            if change.is_write and change.tracked.kind != LEASE:
+                slots[int(change.time // FINEST) * FINEST].append(change)
+        minutes: defaultdict[int, Counter[int]] = defaultdict(Counter)
+        for moment, writes in slots.items():
+            keys = [change.key for change in writes]
+            minutes[moment // 60].update([self._entries[key].id for key in keys])
+            self._count("writes", moment, keys)
+            self._count("edits", moment, [change.key for change in writes if change.is_edit])
+        for minute, counts in minutes.items():
+            self._most_written.add(minute, counts)
+
+    def write_activities(self, activities: Sequence[records.ObjectActivity]) -> None:
+        rows = []
+        reconciles: Counter[tuple[int, int, str, str]] = Counter()
+        minutes: defaultdict[int, Counter[int]] = defaultdict(Counter)
+        for each in activities:
+            pk, minute, count = self._entries[each.key].id, int(each.time // 60), _bounded(each.count)
+            text = each.outcome, each.actor, each.message[:LONGEST_MESSAGE]
+            rows.append((pk, each.time, each.what, each.source, *text, count, each.duration))
+            if each.what == "reconcile":
+                reconciles[pk, minute, each.source, each.outcome] += count
+                minutes[minute][pk] += count
+                for finding in self._findings_of.get(each.key, ()):
+                    self._tallies.add(("finding", finding), "results", each.time, count, each.outcome)
+        _ACTIVITIES.insert(rows)
+        _RECONCILES.insert([(*cell, count) for cell, count in reconciles.items()])
+        for minute, counts in minutes.items():
+            self._most_reconciled.add(minute, counts)
+
+    def write_convergences(self, convergences: Sequence[records.Convergence]) -> None:
+        latest = {(self._entries[each.key].id, each.edited_at): each for each in convergences}
+        _CONVERGENCES.insert(
+            [(*key, _bounded(each.generation), each.observed_at, each.healthy_at, each.writes)
+             for key, each in latest.items()]
+        )  # fmt: skip
+
+    def write_controllers(self, activities: Sequence[records.ControllerActivity]) -> None:
+        rows: dict[str, tuple[Any, ...]] = {}
+        for each in activities:
+            self._count_controller(each)
+            if each.controller in rows:  # one statement cannot merge into a row twice
+                _CONTROLLERS.insert(rows.values())
+                rows.clear()
+            rows[each.controller] = (
+                self._cluster.id, each.controller, each.source, each.framework, str(each.kind or ""),
+                json_list(each.managers), each.time, each.time, each.queue_depth, each.active_workers, each.max_workers,
+            )  # fmt: skip
+        _CONTROLLERS.insert(rows.values())
+
+    def _count(self, metric: str, moment: float, keys: list[ObjectKey]) -> None:
+        self._tallies.add(WHOLE_CLUSTER, metric, moment, len(keys))
+        for finding, count in Counter([each for key in keys for each in self._findings_of.get(key, ())]).items():
+            self._tallies.add(("finding", finding), metric, moment, count)
+
+    def _count_controller(self, activity: records.ControllerActivity) -> None:
+        add, moment, own = self._tallies.add, activity.time, ("controller", activity.controller)
+        for subject in (own, WHOLE_CLUSTER):
+            add(subject, "restarts", moment, activity.restarts)
+            add(subject, "sources", moment, sum(activity.results.values()), activity.source)
+            for result, count in activity.results.items():
+                add(subject, "results", moment, count, result)
+        for metric in ("retries", "edits", "writes", *GAUGES):
+            if (value := getattr(activity, metric)) is not None and isfinite(value):
+                add(own, metric, moment, value)
+        for metric in ("durations", "waits"):
+            for bound, count in getattr(activity, metric):
+                add(own, metric, moment, count, repr(float(bound)))
+        for message, count in activity.errors.items():
+            add(own, "errors", moment, count, message)
+
+
+def _bounded(number: int) -> int:
+    """Objects and files can claim numbers that no column holds."""
+    return max(0, min(number, 2**48))

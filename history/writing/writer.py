@@ -1,0 +1,111 @@
+"""The one writer of a cluster."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from django.db import transaction
+
+from diagnosis import records
+from diagnosis.changes import Change
+from diagnosis.context import Output
+from diagnosis.findings import FindingEvent
+from diagnosis.observations.base import SourceStatus
+from diagnosis.observations.cluster import FirstListingDone, ResumePoint, WatchEnded
+from history.leases import Claim
+from history.models import Cluster, Gap, Source, Workflow
+from history.writing import status
+from history.writing.activity import ActivityWriter
+from history.writing.conditions import write_conditions
+from history.writing.directory import Directory
+from history.writing.findings import FindingWriter, log_transitions
+from history.writing.revisions import RevisionWriter
+from history.writing.signals import Signals
+from history.writing.tallies import Tallies
+
+_TOPICS: dict[type, str] = {
+    Change: "objects",
+    FindingEvent: "findings",
+    records.ObjectActivity: "objects",
+    records.Convergence: "objects",
+    records.ControllerActivity: "controllers",
+    records.WorkflowState: "workflows",
+    records.Gap: "sources",
+    SourceStatus: "sources",
+    FirstListingDone: "sources",
+}
+
+
+class Writer:
+    """It remembers what it has written, so after a failed commit it must be replaced, and the engine with it."""
+
+    def __init__(self, cluster: Cluster, claim: Claim | None = None) -> None:
+        self.cluster, self._claim = cluster, claim
+        self.signals = Signals()
+        self._directory, self._tallies, self._revisions = Directory(cluster), Tallies(cluster), RevisionWriter()
+        self._findings = FindingWriter(cluster, self._directory, self._tallies)
+        self._activity = ActivityWriter(cluster, self._directory.entries, self._tallies, self._findings.findings_of)
+
+    def begin_run(self) -> None:
+        """Clear away what only held for the run before. Its open gaps end where the gap between the runs begins."""
+        cluster = self.cluster
+        with transaction.atomic():
+            self._fence(listed=False)
+            Gap.objects.filter(cluster=cluster, end=None).update(end=cluster.observed_until)
+            Source.objects.filter(cluster=cluster).delete()
+            Workflow.objects.filter(cluster=cluster).delete()
+
+    def end_run(self) -> None:
+        with transaction.atomic():
+            self._fence(heartbeat_at=None, listed=False)
+
+    def commit(self, outputs: Sequence[Output], since: float, now: float) -> set[str]:
+        """Store all that was observed from `since` to `now`, or none of it. Returns the topics that changed."""
+        cluster, types = self.cluster, set(map(type, outputs))
+        transitions = []
+        with transaction.atomic():
+            if now:
+                cluster.observed_from = min(cluster.observed_from or since, since)
+                cluster.observed_until = max(cluster.observed_until or now, now)
+            listed = {"listed": True} if FirstListingDone in types else {}
+            self._fence(observed_from=cluster.observed_from, observed_until=cluster.observed_until, **listed)
+            # In runs, because a finding counts the writes to its members only from when they join it.
+            for are_findings, run in groupby(outputs, lambda output: type(output) is FindingEvent):
+                items: list[Any] = list(run)
+                if are_findings:
+                    self._findings.write(items)
+                    transitions += [event for event in items if event.type != "updated"]
+                else:
+                    self._write(items, now)
+            self._tallies.flush()
+            self.signals.keep_for(transitions, now)
+            if cluster.origin == "watch":
+                log_transitions(transitions)
+        self._directory.end_batch()
+        return {_TOPICS[each] for each in types if each in _TOPICS} | ({"alerts"} if transitions else set())
+
+    def _fence(self, **fields: Any) -> None:
+        """Take the rows whose locks keep out another collector, and retention, until the transaction ends."""
+        if self._claim:
+            self._claim.renew()
+        Cluster.objects.filter(id=self.cluster.id).update(**{"heartbeat_at": time.time()} | fields)
+
+    def _write(self, outputs: Sequence[Output], now: float) -> None:
+        by_type: defaultdict[type, list[Any]] = defaultdict(list)
+        for output in outputs:
+            by_type[ResumePoint if type(output) is WatchEnded else type(output)].append(output)
+        changes, activities, edits = by_type[Change], by_type[records.ObjectActivity], by_type[records.Convergence]
+        self._directory.look_up(dict.fromkeys([each.key for each in changes + activities + edits]), now)
+        self._directory.update(changes)
+        self._revisions.write(changes, self._directory.entries)
+        write_conditions(changes, self._directory.entries)
+        self._activity.count_writes(changes)
+        self._activity.write_activities(activities)
+        self._activity.write_convergences(edits)
+        self._activity.write_controllers(by_type[records.ControllerActivity])
+        status.write_gaps(self.cluster, by_type[records.Gap])
+        status.write_watches(self.cluster, by_type[ResumePoint])
+        status.write_sources(self.cluster, by_type[SourceStatus])
+        status.write_workflows(self.cluster, by_type[records.WorkflowState])

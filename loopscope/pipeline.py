@@ -1,0 +1,146 @@
+"""Observations in at one end; rows, invalidations and a wake-up for alerts out at the other."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from threading import Event
+from typing import Literal, Protocol
+
+from msgspec.structs import replace
+
+from dashboard.live import invalidate
+from diagnosis.config import DiagnosisConfig
+from diagnosis.context import Output
+from diagnosis.engine import Engine
+from diagnosis.objects import GroupKind
+from diagnosis.observations.base import Observation
+from diagnosis.observations.cluster import FirstListingDone, ObjectSeen
+from diagnosis.records import Gap
+from history.leases import Claim
+from history.models import Cluster
+from history.restore import recall
+from history.writing.writer import Writer
+
+Origin = Literal["watch", "import", "demo"]
+
+_BATCH_SECONDS = 0.25
+_BATCH_OUTPUTS = 4000
+_IDLE_SECONDS = 3.0  # between commits that only say that we are still watching
+_FLUSH_SECONDS = 2.0
+
+
+class Stopped(Exception):
+    """A stop was asked for before the pipeline had begun."""
+
+
+class Source(Protocol):
+    def start(self) -> None: ...
+    def stop(self) -> None: ...
+    def take(self, timeout: float) -> Iterable[Observation]: ...
+    def want(self, kinds: Mapping[GroupKind, bool]) -> None: ...
+
+
+class Pipeline:
+    """Use it from one thread. After any exception, make another: that one starts from what was committed."""
+
+    def __init__(
+        self,
+        cluster: str,
+        config: DiagnosisConfig | None = None,
+        origin: Origin = "watch",
+        claim: Claim | None = None,
+        on_transitions: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.cluster, _ = Cluster.objects.get_or_create(name=cluster, defaults={"origin": origin})
+        self.engine = Engine(cluster, config)
+        self._writer = Writer(self.cluster, claim)
+        self._on_transitions = on_transitions
+        self._pending: list[Output] = []
+        self._began = self._committed_at = 0.0
+        self._downtime: Gap | None = None
+
+    def restore(self, now: float, stop: Event | None = None) -> None:
+        """Take up where the last run on this cluster stopped, if there was one."""
+
+        def still_working() -> None:
+            if stop and stop.is_set():
+                raise Stopped
+            if time.monotonic() - self._committed_at >= _IDLE_SECONDS:
+                self._writer.commit([], 0, 0)
+                self._committed_at = time.monotonic()
+
+        self._writer.begin_run()
+        if memory := recall(self.cluster, still_working):
+            self.engine.restore(memory, now)
+            self._began = memory.stopped_at
+            for output in self.engine.drain():
+                if isinstance(output, Gap) and self.cluster.origin == "watch":
+                    # What is written until the kinds have been listed again goes unseen as well.
+                    output = self._downtime = replace(output, end=None)
+                self._pending.append(output)
+
+    def feed(self, observations: Iterable[Observation]) -> None:
+        observe = self.engine.observe
+        for observation in observations:
+            observe(observation)
+            self._began = self._began or observation.time
+            if type(observation) is not ObjectSeen:
+                self._writer.signals.note(observation)
+                if self._downtime and type(observation) is FirstListingDone:
+                    self._pending.append(replace(self._downtime, end=max(observation.time, self._downtime.start)))
+                    self._downtime = None
+        self._pending += self.engine.drain()
+
+    def commit(self) -> None:
+        topics = self._writer.commit(self._pending, self._began, self.engine.now)
+        self._pending, self._committed_at = [], time.monotonic()
+        invalidate(topics)
+        if "alerts" in topics:
+            self._on_transitions()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._pending) >= _BATCH_OUTPUTS
+
+    def run(self, source: Source, stop: Event) -> None:
+        """Until `stop` is set. A commit never divides one `take`, so a resume point goes with what it covers."""
+        source.want(self.engine.context.wanted)
+        source.start()
+        try:
+            while not stop.is_set():
+                self.feed(source.take(max(0.0, min(self._until_due(), 1.0))))
+                source.want(self.engine.context.wanted)
+                if self.is_full or self._until_due() <= 0:
+                    self.commit()
+        finally:
+            source.stop()
+        self._flush(source)
+
+    def _until_due(self) -> float:
+        return self._committed_at + (_BATCH_SECONDS if self._pending else _IDLE_SECONDS) - time.monotonic()
+
+    def _flush(self, source: Source) -> None:
+        """What there is no time for lies after the stored resume points, and within the gap that the next run adds."""
+        deadline = time.monotonic() + _FLUSH_SECONDS
+        while len(backlog := list(source.take(0))) > 1 and time.monotonic() < deadline:  # more than a tick
+            self.feed(backlog)
+            self.commit()
+        self.commit()
+        self._writer.end_run()
+        invalidate({"sources"})
+
+
+def store(
+    observations: Iterable[Observation], cluster: str, config: DiagnosisConfig | None = None, origin: Origin = "watch"
+) -> None:
+    """Diagnose and store a finite stream, which carries on from whatever the cluster already holds."""
+    pipeline, stream = Pipeline(cluster, config, origin), iter(observations)
+    with suppress(StopIteration):
+        first = next(stream)
+        pipeline.restore(first.time)
+        pipeline.feed([first])
+    for observation in stream:
+        pipeline.feed([observation])
+        if pipeline.is_full:
+            pipeline.commit()
+    pipeline.commit()

@@ -1,0 +1,69 @@
+"""Matches the clusters to be watched with those in the database. A finding's id depends on its cluster's name."""
+
+import logging
+from collections.abc import Collection, Sequence
+
+import yaml
+
+from collectors.cluster.config import ClusterConfig
+from collectors.cluster.kubeconfig import kubeconfig_paths
+from diagnosis.objects import Json, dig, mappings, text
+from history.models import Cluster, StoredFinding, StoredObject
+
+logger = logging.getLogger(__name__)
+
+
+def register(
+    clusters: Sequence[ClusterConfig], chosen_names: Collection[str | None], *, retire_others: bool
+) -> list[ClusterConfig]:
+    """The same clusters, where one that the user did not name keeps the name that it had at its first start."""
+    names = {str(cluster.name) for cluster in clusters}
+    registered = []
+    for cluster in clusters:
+        name, whereabouts = str(cluster.name), {"context": cluster.context or "", "server": _server(cluster)}
+        if name not in chosen_names:
+            name = _earlier_name(names - {name}, **whereabouts) or name
+            names.add(name)
+        fresh = {"listed": False} if retire_others else {}  # otherwise another collector may have it
+        Cluster.objects.update_or_create(name=name, defaults={"origin": "watch", **whereabouts, **fresh})
+        registered.append(cluster.model_copy(update={"name": name}))
+    if retire_others:
+        for other in Cluster.objects.filter(origin="watch").exclude(name__in=[each.name for each in registered]):
+            retire(other)
+    return registered
+
+
+def retire(cluster: Cluster) -> None:
+    if StoredObject.objects.filter(cluster=cluster).exists() or StoredFinding.objects.filter(cluster=cluster).exists():
+        logger.info("%s is no longer watched. Its history stays until retention removes it.", cluster.name)
+        Cluster.objects.filter(id=cluster.id).update(origin="retired")
+    else:
+        cluster.delete()
+
+
+def _earlier_name(taken: set[str], context: str, server: str) -> str | None:
+    known = Cluster.objects.filter(origin__in=["watch", "retired"], observed_until__isnull=False).exclude(
+        name__in=taken
+    )
+    matches = [
+        (each.context == context, each.server == server, each.observed_until, each.name)
+        for each in known
+        if each.context == context or (server and each.server == server)
+    ]
+    return max(matches)[-1] if matches else None
+
+
+def _server(cluster: ClusterConfig) -> str:
+    configs = []
+    for path in kubeconfig_paths(cluster):
+        try:
+            configs.append(yaml.safe_load(path.read_bytes()))
+        except (OSError, yaml.YAMLError):
+            continue  # connecting reports it
+
+    def named(section: str, name: str | None) -> Json | None:
+        entries = (entry for config in configs for entry in mappings(dig(config, section)))
+        return next((entry for entry in entries if entry.get("name") == name), None)
+
+    name = dig(named("contexts", cluster.context), "context", "cluster")
+    return text(dig(named("clusters", name), "cluster", "server")).rpartition("@")[2]
