@@ -17,6 +17,7 @@ from django.views.decorators.gzip import gzip_page
 from django.views.decorators.http import require_safe
 
 from dashboard.viewport import zone
+from history.queries import BadCursor
 
 View = Callable[..., HttpResponse]
 
@@ -59,7 +60,7 @@ def live_page(*topics: str) -> Callable[[View], View]:
             with timezone.override(zone(request)):
                 try:
                     return view(request, **arguments)
-                except BadRequest as error:
+                except (BadRequest, BadCursor) as error:
                     return problem(request, 400, "This link cannot be read", str(error))
                 except Http404 as error:
                     return problem(request, 404, "Not found", str(error))
@@ -80,3 +81,12 @@ def live_page(*topics: str) -> Callable[[View], View]:
 
 def problem(request: HttpRequest, status: int, title: str, detail: str) -> HttpResponse:
     return render(request, "problem.html", {"title": title, "detail": detail}, status=status)
+
+
+def parameter(request: HttpRequest, name: str) -> str | None:
+    """Text from the URL that is fit for a query: PostgreSQL refuses NUL."""
+    return request.GET.get(name, "").replace("\0", "").strip()[:500] or None
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return problem(request, 404, "Not found", "There is nothing at this address.")

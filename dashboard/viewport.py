@@ -9,6 +9,7 @@ from django.core.exceptions import BadRequest
 from django.http import HttpRequest
 
 from diagnosis.times import parse_duration, parse_time
+from history.queries import Span
 
 PRESETS = ("15m", "1h", "6h", "24h", "7d")
 _SHORTEST, _LONGEST = 1.0, 400 * 86400.0
@@ -20,10 +21,15 @@ class Window:
     end: float
     preset: str = ""  # when it slides with the present
     zoomed: bool = False
+    fits: bool = False  # the page has a span of its own to go back to
 
     @property
     def seconds(self) -> float:
         return self.end - self.start
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end + 1e-5)  # with what happened at its very end, where a recording stops
 
     @classmethod
     def of(cls, request: HttpRequest, now: float, fitted: tuple[float, float] | None = None) -> Self:
@@ -33,15 +39,15 @@ class Window:
             end = now if end is None else end
             if not 0 <= end - start <= _LONGEST:
                 raise BadRequest("`from` must be before `to`, by no more than 400 days.")
-            return cls(start, max(end, start + _SHORTEST), zoomed=True)
+            return cls(start, max(end, start + _SHORTEST), zoomed=True, fits=bool(fitted))
         preset = request.GET.get("range")
         if not preset and fitted:
-            return cls(*fitted)
+            return cls(*fitted, fits=True)
         try:
             seconds = parse_duration(preset or "1h")
         except ValueError as error:
             raise BadRequest(f"`range`: {error}.") from error
-        return cls(now - min(max(seconds, _SHORTEST), _LONGEST), now, preset or "1h")
+        return cls(now - min(max(seconds, _SHORTEST), _LONGEST), now, preset or "1h", fits=bool(fitted))
 
 
 def moment(request: HttpRequest, name: str) -> float | None:

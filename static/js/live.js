@@ -21,7 +21,7 @@
   // What the reader is in the middle of stays as it is; the rest moves on around it.
   function inUse() {
     const selection = getSelection();
-    const held = [document.activeElement.closest("input, select, textarea")?.closest("form")];
+    const held = [document.activeElement.closest("input, select, textarea")?.closest("form"), page.querySelector("dialog[open]")];
     if (!selection.isCollapsed) {
       const range = selection.getRangeAt(0);
       held.push(...[...page.querySelectorAll("h1, p, pre, dl, table, ol, ul")].filter((node) => range.intersectsNode(node)));
@@ -30,12 +30,9 @@
   }
 
   async function merge(text, asked) {
-    const held = asked ? [] : inUse();
-    const opened = [...page.querySelectorAll("details[id]")].map((details) => [details.id, details.open]);
+    const held = !asked ? inUse() : document.activeElement.type === "search" ? [document.activeElement] : [];
     held.forEach((node) => node.setAttribute("hx-morph-skip", ""));
-    const merged = htmx.swap({ text, target: page, sourceElement: page, swap: "innerMorph" });
-    for (const [id, open] of opened) document.getElementById(id)?.toggleAttribute("open", open);
-    await merged;
+    await htmx.swap({ text, target: page, sourceElement: page, swap: "innerMorph" });
     held.forEach((node) => node.removeAttribute("hx-morph-skip"));
     document.dispatchEvent(new Event("loopscope:updated"));
   }
@@ -106,6 +103,8 @@
     socket.send("ping");
     refresh();
   }, PING_MS);
+  // For what changes with no invalidation, such as a delivery that a worker is making.
+  setInterval(() => page.querySelector("[data-poll]") && refresh(), 2000);
   document.addEventListener("click", (event) => {
     if (event.target.closest("#live")) go({ paused: paused() ? null : "1" }, { replace: true });
   });
@@ -115,6 +114,7 @@
   document.addEventListener("visibilitychange", () => refresh());
   addEventListener("popstate", () => (showState(), refresh({ asked: true })));
 
+  htmx.config.morphIgnore.push("open"); // the reader opens and closes things, not the server
   window.loopscope = { go };
   connect();
   showState();

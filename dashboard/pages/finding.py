@@ -1,0 +1,134 @@
+"""One finding: its cause, its proof and its fix."""
+
+from functools import reduce
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from alerts.outbox import Refused
+from alerts.routing import silenced_until
+from alerts.silences import active_silences
+from dashboard import formats
+from dashboard.access.callers import caller_of
+from dashboard.bug_report import bug_report
+from dashboard.charts import Chart, Curve, Mark
+from dashboard.evidence import Evidence, beginning, read_evidence
+from dashboard.page import live_page, parameter
+from dashboard.pages.alerts import action
+from dashboard.plots import Backdrop, edit_marks, points_for, restart_marks
+from dashboard.sight import sight_of
+from dashboard.viewport import Window
+from diagnosis.findings import Finding
+from diagnosis.objects import GroupKind, dig, mapping
+from diagnosis.observations.recording import to_lines
+from diagnosis.times import parse_time
+from history import queries
+from history.models import Controller, StoredFinding
+
+_LONGEST_FIT = 86400
+
+
+@live_page("findings", "objects", "controllers", "alerts")
+def finding(request: HttpRequest, id: str) -> HttpResponse:
+    stored = _stored(id)
+    subject = stored.finding
+    sight = sight_of(request).only(subject.cluster)
+    window = Window.of(request, sight.now, _fit(subject, sight.now))
+    evidence = read_evidence(subject)
+    backdrop = Backdrop.of_kind(window, sight, GroupKind.parse(subject.kind))
+    commands = [subject.evidence[key] for key in ("crdPatch", "declaration") if subject.evidence.get(key)]
+    context = {
+        "fix": reduce(lambda fix, command: fix.replace(f"`{command}`", "").replace(command, ""), commands, subject.fix),
+        "commands": commands,
+        "stored": stored,
+        "finding": subject,
+        "cluster": subject.cluster,
+        "window": window,
+        "evidence": evidence,
+        "growth": _growth(subject, evidence),
+        "rate": _rate(subject, backdrop),
+        "objects": queries.objects(finding=id, cursor=parameter(request, "cursor"), limit=12),
+        "controller": Controller.objects.filter(cluster=stored.cluster, name=stored.controller).first(),
+        "episodes": stored.episodes.exclude(opened_at=stored.opened_at).order_by("-opened_at")[:5],
+        "silenced_until": silenced_until(active_silences(), subject),
+    }
+    return render(request, "pages/finding.html", context)
+
+
+@require_safe
+def report(request: HttpRequest, id: str) -> HttpResponse:
+    return HttpResponse(bug_report(_stored(id).finding), content_type="text/plain; charset=utf-8")
+
+
+@require_safe
+def recording(request: HttpRequest, id: str) -> HttpResponse:
+    stored = _stored(id)
+    headers = {"Content-Disposition": f'attachment; filename="{stored.rule}-{stored.id}.jsonl"'}
+    lines = to_lines(stored.cluster.name, queries.replay(stored))
+    return HttpResponse(lines, content_type="application/x-ndjson", headers=headers)
+
+
+@action
+def acknowledge(request: HttpRequest, id: str) -> str:
+    undo = "undo" in request.POST
+    if not queries.acknowledge(id, None if undo else caller_of(request).name):
+        raise Refused("There is no such finding.")
+    return "No longer acknowledged." if undo else "Acknowledged, until it worsens or reopens."
+
+
+def _stored(id: str) -> StoredFinding:
+    if not (stored := queries.finding(id)):
+        raise Http404("There is no such finding. Retention removes one some time after it resolves.")
+    return stored
+
+
+def _fit(subject: Finding, now: float) -> tuple[float, float]:
+    """From a little before it began until now, or a little after it ended."""
+    earlier = (parse_time(subject.evidence.get("since")), parse_time(dig(subject.evidence, "beganWith", "time")))
+    end = subject.resolved_at or now
+    start = max(min(subject.opened_at, *filter(None, earlier), end), end - _LONGEST_FIT)
+    margin = max(60.0, (end - start) / 6)
+    return start - margin, min(end + margin, now)
+
+
+def _rate(subject: Finding, backdrop: Backdrop) -> Chart | None:
+    window = backdrop.window
+    points = points_for(window) if subject.controller else 120
+    series = queries.finding_series(window.span, [subject.id], points)[subject.id]
+    reconciled = series
+    if subject.controller:  # metrics count reconciles for a controller, never for an object
+        reconciled = queries.controller_series(window.span, subject.controller, subject.cluster, points)
+    name = "Reconciles of its controller" if subject.controller else "Reconciles"
+    reconciles = Curve(name, backdrop.rates(reconciled, lambda totals: totals.reconciles), "fill-2", "line")
+    curves = [curve for curve in (backdrop.writes(series), reconciles) if any(rate for _, rate in curve.points)]
+
+    marks = [Mark(subject.opened_at, "Opened", "The finding opened", "solid")]
+    if subject.resolved_at:
+        marks.append(Mark(subject.resolved_at, "Resolved", dash="solid"))
+    others = restart_marks(queries.restart_times(window.span, subject.cluster, subject.controller or ""))
+    edits = queries.edit_times(window.span, subject.id)
+    if not any(field.startswith(("spec", "data")) for field in subject.fields):  # or every write is an edit
+        others += edit_marks(edits)
+    began = mapping(subject.evidence.get("beganWith"))
+    if time := parse_time(began.get("time")):
+        marks.append(Mark(time, began["what"].replace("-", " ").capitalize(), beginning(began), "dash"))
+        others = [mark for mark in others if abs(mark.time - time) > series.step]
+    backdrop.marks = marks + others
+    return backdrop.chart("Rate", curves) if curves or window.zoomed or window.preset else None
+
+
+def _growth(subject: Finding, evidence: Evidence) -> Chart | None:
+    """On an axis of its own, which runs on to where the line meets the limit."""
+    if not evidence.sizes:
+        return None
+    (start, _), last, limit = evidence.sizes[0], evidence.sizes[-1], subject.evidence["limit"]
+    reached = parse_time(subject.evidence.get("reachesLimitAt"))
+    end = max(reached or 0, last[0], start + 1)
+    curves = [
+        Curve("Size", evidence.sizes),
+        Curve(f"Limit, {formats.size(limit)}", [(start, limit), (end, limit)], "fill-error", "line"),
+    ]
+    if reached:
+        curves.insert(1, Curve("At this pace", [last, (reached, limit)], style="dashed"))
+    return Chart("Size", Window(start, end), curves, unit=formats.size, zooms=False)

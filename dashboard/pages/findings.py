@@ -1,0 +1,66 @@
+"""Lists of findings."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from alerts.silences import active_silences
+from dashboard.page import live_page, parameter
+from dashboard.plots import trend
+from dashboard.sight import sight_of
+from dashboard.viewport import Window
+from diagnosis.findings import SEVERITY_RANK, Finding
+from diagnosis.thresholds import THRESHOLDS
+from history import queries
+from history.models import StoredFinding
+
+
+class FindingRow(NamedTuple):
+    stored: StoredFinding
+    finding: Finding
+    trend: list[int]
+    counted: str  # what the trend is of
+    silenced: bool
+
+
+def finding_rows(found: Sequence[StoredFinding], window: Window) -> list[FindingRow]:
+    series = queries.finding_series(window.span, [stored.id for stored in found])
+    matchers = [silence.matcher for silence in active_silences()]
+    rows = []
+    for stored in found:
+        writes = trend(series[stored.id], lambda totals: totals.writes)
+        reconciles = trend(series[stored.id], lambda totals: totals.reconciles)
+        counts, counted = (writes, "writes") if sum(writes) * 2 >= sum(reconciles) else (reconciles, "reconciles")
+        # A silence by namespace or label needs every member, so only the finding's own page shows it.
+        silenced = any(matcher.matches(stored.finding, list, all) for matcher in matchers)
+        rows.append(FindingRow(stored, stored.finding, counts, counted if any(counts) else "", silenced))
+    return rows
+
+
+@live_page("findings", "objects")
+def findings(request: HttpRequest) -> HttpResponse:
+    cluster, severity = parameter(request, "cluster"), parameter(request, "severity")
+    sight, state = sight_of(request), parameter(request, "state") or "open"
+    window = sight.only(cluster).window(request)
+    page = queries.findings(
+        cluster=cluster,
+        state=None if state == "all" else state,
+        severities=[severity] if severity else None,
+        rule=parameter(request, "rule"),
+        namespace=parameter(request, "namespace"),
+        search=parameter(request, "q"),
+        cursor=parameter(request, "cursor"),
+    )
+    context = {
+        "sight": sight,
+        "window": window,
+        "state": state,
+        "page": page,
+        "rows": finding_rows(page.items, window),
+        "severities": list(SEVERITY_RANK)[::-1],
+        "rules": list(THRESHOLDS),
+        "is_filtered": any(parameter(request, name) for name in ("cluster", "severity", "rule", "namespace", "q")),
+    }
+    return render(request, "pages/findings.html", context)

@@ -1,0 +1,40 @@
+"""The manual's page for each rule, served from the installed package so that it needs no internet."""
+
+from functools import cache
+from pathlib import Path
+
+from django.conf import settings
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+
+from dashboard.page import live_page
+from diagnosis.thresholds import THRESHOLDS
+
+
+@live_page()
+def rule(request: HttpRequest, name: str) -> HttpResponse:
+    path = settings.LOOPSCOPE_DOCS_DIR / "rules" / f"{name}.md"
+    if name not in THRESHOLDS or not path.is_file():
+        raise Http404(f"There is no page for a rule named {name}.")
+    return render(request, "pages/rule.html", {"name": name, "rules": THRESHOLDS, "manual": _rendered(path)})
+
+
+@cache
+def _rendered(path: Path) -> SafeString:
+    """Links between rules work here too. The rest of the manual is not served, so links to it become text."""
+    markdown = MarkdownIt("js-default")
+    tokens = markdown.parse(path.read_text(encoding="utf-8"))
+    for block in tokens:
+        dead = False
+        for token in block.children or ():
+            if token.type == "link_open":
+                target = str(token.attrs["href"]).partition("#")[0]
+                if target.removesuffix(".md") in THRESHOLDS:
+                    token.attrs["href"] = target.removesuffix(".md")
+                dead = target.endswith(".md") and target.removesuffix(".md") not in THRESHOLDS
+            if dead and token.type in ("link_open", "link_close"):
+                token.tag = "em"
+                token.attrs = {"title": f"In Loopscope's docs: {Path(target).name}"} if token.attrs else {}
+    return mark_safe(markdown.renderer.render(tokens, markdown.options, {}))

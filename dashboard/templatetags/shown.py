@@ -1,0 +1,158 @@
+"""How times, numbers, states and differences look, wherever they appear."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from urllib.parse import urlencode
+
+from django import template
+from django.utils import timezone
+from django.utils.html import escape, format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
+
+from dashboard import formats
+from dashboard.diffs import Line
+from dashboard.templatetags.frame import icon
+from diagnosis import prose
+from diagnosis.objects import Json
+from diagnosis.times import format_time
+
+register = template.Library()
+for _format in (formats.number, formats.per_second, formats.seconds, formats.size, formats.percent):
+    register.filter(_format.__name__, _format)
+register.filter("counted", prose.counted)
+register.filter("listed", prose.listed)
+
+_LOOKS = {
+    ("critical", "critical"): ["critical"],
+    ("warning", "warning"): ["warning", "forbidden", "rejected", "ran-early", "stale"],
+    ("info", "info"): ["info"],
+    ("ok", "ok"): ["healthy", "ready", "resolved", "ok", "delivered", "success"],
+    ("critical", "failed"): ["degraded", "failing", "failed", "error", "missing", "not-ready"],
+    ("info", "clock"): ["progressing", "starting", "pending", "running", "waiting", "requeue", "requeue_after"],
+    ("warning", "pause"): ["blocked"],
+    ("neutral", "pause"): ["suspended", "paused", "skipped"],
+    ("warning", "trash"): ["terminating"],
+    ("neutral", "trash"): ["deleted", "removed"],
+    ("neutral", "check"): ["acknowledged", "normal", "changed"],
+    ("neutral", "silence"): ["silenced"],
+}
+_LOOK = {state: look for look, states in _LOOKS.items() for state in states}
+_UNKNOWN_LOOK = ("neutral", "unknown")
+_TAGS = {"same": ("div", ""), "removed": ("del", ""), "added": ("ins", ""), "skipped": ("div", "skipped")}
+_YAML_KEY = re.compile(r"^((?: |- )*)([\w./-]+):(?= |$)")
+_CODE = re.compile(r"`([^`\n]+)`")
+
+
+@register.filter
+def tone(state: str) -> str:
+    return _LOOK.get(state.lower(), _UNKNOWN_LOOK)[0]
+
+
+@register.simple_tag
+def badge(state: str, label: str = "") -> SafeString:
+    colour, shape = _LOOK.get(state.lower(), _UNKNOWN_LOOK)
+    label = label or re.sub("[-_]", " ", state).capitalize()
+    return format_html('<span class="badge {}">{}{}</span>', colour, icon(shape), label)
+
+
+def local(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, timezone.get_current_timezone())
+
+
+@register.filter
+def clock(seconds: float, precise: bool = False) -> str:
+    """In the page's zone, with as much of the date as is not today's."""
+    moment, today = local(seconds), local(time.time())
+    day = "" if moment.date() == today.date() else f"{moment:%b} {moment.day}, "
+    year = "" if moment.year == today.year else f"{moment.year}, "
+    return f"{day}{year}{moment:%H:%M:%S}" + (f".{moment.microsecond // 1000:03}" if precise else "")
+
+
+@register.filter
+def iso(seconds: float) -> str:
+    return format_time(seconds)
+
+
+@register.filter
+def form_time(seconds: float | None) -> str:
+    return "" if seconds is None else f"{local(seconds):%Y-%m-%dT%H:%M:%S}"
+
+
+@register.filter
+def when(seconds: float | None, precise: bool = False) -> str:
+    return formats.UNKNOWN if seconds is None else _time(seconds, clock(seconds, precise))
+
+
+@register.filter
+def ago(seconds: float | None) -> str:
+    if seconds is None:
+        return formats.UNKNOWN
+    age = time.time() - seconds
+    span = formats.seconds(round(abs(age)))
+    return _time(seconds, "just now" if abs(age) < 5 else f"{span} ago" if age > 0 else f"in {span}")
+
+
+def _time(seconds: float, label: str) -> SafeString:
+    full = f"{local(seconds):%Y-%m-%d %H:%M:%S %Z}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', iso(seconds), full, label)
+
+
+@register.filter
+def ticks(sentence: str) -> SafeString:
+    """Set what is between backticks as code. No other markup is read."""
+    return mark_safe(_CODE.sub(r"<code>\1</code>", escape(sentence)))
+
+
+@register.filter
+def path(field: str) -> SafeString:
+    """A field path that wraps between its steps."""
+    return mark_safe(re.sub(r"(?=[.\[])", "<wbr>", escape(field)))
+
+
+@register.simple_tag
+def diff_lines(lines: Sequence[Line]) -> SafeString:
+    def content(line: Line) -> SafeString:
+        parts = (format_html("<mark>{}</mark>", text) if marked else text for text, marked in line.parts if text)
+        return format_html_join("", "{}", ((part,) for part in parts))
+
+    return format_html_join("", '<{0} class="{1}">{2}</{0}>', ((*_TAGS[line.kind], content(line)) for line in lines))
+
+
+@register.simple_tag
+def yaml_lines(lines: Sequence[str]) -> SafeString:
+    keyed = (_YAML_KEY.sub(r'\1<span class="key">\2</span>:', escape(line)) for line in lines)
+    return mark_safe("".join(f"<div>{line}</div>" for line in keyed))
+
+
+@register.simple_tag
+def sparkline(values: Sequence[float]) -> SafeString:
+    """Plain SVG: a page has up to fifty of them, and none has an axis to zoom."""
+    if len(values) < 2 or not (peak := max(values)):
+        shapes = mark_safe('<line x1="0" y1="25" x2="100" y2="25"/>')
+    else:
+        step = 100 / (len(values) - 1)
+        points = " ".join(f"{i * step:.1f},{25 - 23 * value / peak:.1f}" for i, value in enumerate(values))
+        shapes = format_html('<polygon points="0,26 {0} 100,26"/><polyline points="{0}"/>', points)
+    frame = '<svg class="spark" viewBox="0 0 100 26" preserveAspectRatio="none" aria-hidden="true">{}</svg>'
+    return format_html(frame, shapes)
+
+
+@register.filter
+def total(counts: Counter[str]) -> int:
+    """In a template `counts.total` is a key, and so 0."""
+    return counts.total()
+
+
+@register.simple_tag
+def object_url(cluster: str, reference: Json, **parameters: object) -> str:
+    named = {key: reference.get(key) or "" for key in ("apiVersion", "kind", "namespace", "name")}
+    return f"/objects/named?{urlencode({'cluster': cluster, **named, **parameters})}"
+
+
+@register.simple_tag
+def meter(value: float, most: float, colour: str = "fill-1") -> SafeString:
+    bar = '<div class="meter" aria-hidden="true"><span style="width: {}%; background: var(--{})"></span></div>'
+    return format_html(bar, round(100 * value / most) if most else 0, colour)
