@@ -33,7 +33,7 @@ def resolve_clusters(
     for namespace in namespaces or ():
         if not re.fullmatch(NAMESPACE_NAME, namespace):
             raise UsageError(f"--namespace: {namespace!r} is not the name of a namespace")
-    resolved = []
+    resolved: list[ClusterConfig] = []
     for cluster in _choose(config.clusters or [ClusterConfig()], context, cluster_name):
         cluster = cluster.model_copy(
             update={

@@ -43,5 +43,9 @@ class ClusterConfig(Section):
     namespaces: list[Namespace] = []
 
 
+def names_kind(pattern: str, kind: GroupKind) -> bool:
+    return any(fnmatchcase(name.lower(), pattern.lower()) for name in (kind.kind, str(kind)))
+
+
 def _matches(kind: GroupKind, patterns: list[str]) -> bool:
-    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns for name in (kind.kind, str(kind)))
+    return any(names_kind(pattern, kind) for pattern in patterns)

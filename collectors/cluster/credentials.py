@@ -1,5 +1,7 @@
 """Loads the address of an API server and what proves who we are. Slow to import, so only `Connection` does."""
 
+# mypy: allow-untyped-calls
+
 import base64
 import os
 import ssl

@@ -8,18 +8,17 @@ from typing import Protocol
 import orjson
 
 from collectors.cluster.crds import prune, resource_of
+from collectors.cluster.events import event_seen, subject_of
 from collectors.cluster.lineage import Lineage, Scope, Sighting
 from collectors.cluster.resources import EVENT, Resource, Target, is_built_in
 from collectors.cluster.statuses import watch_name
 from collectors.redaction import Redactor
-from diagnosis.objects import CRD, SECRET, GroupKind, Json, ObjectKey, dig, integer, mapping, text
+from diagnosis.objects import CRD, SECRET, GroupKind, Json, dig, mapping, text
 from diagnosis.observations.base import Observation, SourceStatus
-from diagnosis.observations.cluster import EventSeen, ListStarted, ObjectSeen, Synced, WatchEnded
+from diagnosis.observations.cluster import ListStarted, ObjectSeen, Synced, WatchEnded
 
 logger = logging.getLogger(__name__)
 
-_WRITES = frozenset(["ADDED", "MODIFIED", "DELETED"])
-_LONGEST_MESSAGE = 2000
 _EVENTS_REMEMBERED = 10_000
 
 
@@ -86,8 +85,10 @@ class Decoder:
 
     def _read(self, scope: Scope, raw: bytes, listed: bool, time: float) -> list[Observation]:
         document = orjson.loads(raw)
-        event, obj = ("ADDED", document) if listed else (document["type"], document["object"])
-        if event not in _WRITES:
+        if listed:
+            document = {"type": "ADDED", "object": document}
+        event, obj = document["type"], document["object"]
+        if event in ("BOOKMARK", "ERROR"):  # the reader has dealt with them
             return []
         kind = scope[0]
         resource, keep, partial = self._targets[scope]
@@ -128,27 +129,15 @@ class Decoder:
         return seen
 
     def _read_event(self, event: Json, time: float, *, is_new: bool) -> list[Observation]:
-        subject = mapping(event.get("involvedObject"))
-        key = ObjectKey.from_reference(subject)
-        target = self._targets.get((key.group_kind, "")) or self._targets.get((key.group_kind, key.namespace))
+        subject = subject_of(event)
+        kind, namespace = GroupKind.of(subject), text(subject.get("namespace"))
+        target = self._targets.get((kind, "")) or self._targets.get((kind, namespace))
         if not (target and target.keep == "all") and not self._lineage.has_passed(text(subject.get("uid"))):
             return []
-        uid = text(dig(event, "metadata", "uid"))
-        count = integer(dig(event, "series", "count")) or integer(event.get("count")) or 1
-        before = self._event_counts.pop(uid, 0 if is_new else count - 1)
-        self._event_counts[uid] = count
+        seen, uid = event_seen(event, time, self._redactor), text(dig(event, "metadata", "uid"))
+        before = self._event_counts.pop(uid, 0 if is_new else seen.count - 1)
+        self._event_counts[uid] = seen.count
         if len(self._event_counts) > _EVENTS_REMEMBERED:
             self._event_counts.popitem(last=False)
-        if count <= before:
-            return []
-        return [
-            EventSeen(
-                time,
-                key,
-                level=text(event.get("type")),
-                reason=text(event.get("reason")),
-                message=self._redactor.redact_text(text(event.get("message")))[:_LONGEST_MESSAGE],
-                count=count - before,
-                reporter=text(event.get("reportingComponent")) or text(dig(event, "source", "component")),
-            )
-        ]
+        seen.count -= before
+        return [seen] if seen.count > 0 else []

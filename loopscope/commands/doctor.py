@@ -1,0 +1,183 @@
+"""`loopscope doctor`"""
+
+import secrets
+import shutil
+import sys
+import textwrap
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from typer import Exit, echo, style
+
+from collectors.cluster.config import ClusterConfig, names_kind
+from collectors.cluster.resources import EVENT, is_built_in
+from collectors.redaction import Redactor
+from diagnosis.engine import Engine
+from diagnosis.objects import CRD, GroupKind
+from diagnosis.observations.base import SourceStatus
+from diagnosis.observations.cluster import FirstListingDone
+from diagnosis.prose import counted
+from loopscope.commands import options
+from loopscope.config import Config, load_config
+from loopscope.report.details import printable
+
+_LONGEST_LOOK = 120.0
+_FIRST_ANSWERS = 2.0  # after the listing, for metrics and logs to begin
+_LAST_ANSWERS = 15.0  # for those that have begun, to succeed or fail
+_COLOURS = {"ok": "green", "none": "yellow", "starting": "yellow", "failing": "red", "forbidden": "red"}
+_WHEN_ABSENT = {
+    "metrics": (
+        "No operator's metrics were found, so reconciles that write nothing are not counted.",
+        "Annotate its pod with prometheus.io/scrape, or set metrics.targets or metrics.prometheus.url.",
+    ),
+    "logs": (
+        "No operator's log is followed, so its errors, stale reads and workflow steps are not seen.",
+        "Set logs.pods or logs.files. Pod logs need the role from `loopscope rbac --pod-logs`.",
+    ),
+    "audit": (
+        "No audit log is followed, so writers are inferred, and rejected writes are not seen.",
+        "Set audit.files, where the API server's audit log can be read.",
+    ),
+}
+
+
+class Line(NamedTuple):
+    state: str
+    text: str
+    advice: str = ""
+
+
+@dataclass
+class Sight:
+    """What a short watch of one cluster showed."""
+
+    statuses: dict[tuple[str, str], SourceStatus] = field(default_factory=dict)
+    objects: Counter[GroupKind] = field(default_factory=Counter)
+    kinds: set[GroupKind] = field(default_factory=set)  # defined or watched
+    is_listed: bool = False
+
+    def of(self, source: str) -> list[SourceStatus]:
+        return [each for _, each in sorted(self.statuses.items()) if each.source == source and each.state != "removed"]
+
+    @property
+    def is_unreachable(self) -> bool:
+        return any(status.state == "failing" for status in self.of("cluster"))
+
+
+def command(
+    config_file: options.ConfigFile = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.KubeContext = None,
+    cluster_name: options.ClusterName = None,
+    namespaces: options.Namespaces = None,
+) -> None:
+    """Say what Loopscope can and cannot see, and the RBAC or setting that would mend each.
+
+    Exit status 0: nothing is failing or forbidden. 1: something is. 2: a cluster cannot be seen at all.
+    """
+    from loopscope.collection import resolve_clusters
+
+    config, status = load_config(config_file), 0
+    for cluster in resolve_clusters(config, kubeconfig, context, cluster_name, namespaces):
+        sight = _look(config, cluster)
+        for heading, lines in _sections(config, cluster, sight):
+            _print(heading, lines)
+            status = max(status, any(line.state in ("failing", "forbidden") for line in lines))
+        if any(each.state != "ok" for each in sight.of("cluster")):
+            status = 2
+    raise Exit(int(status))
+
+
+def _look(config: Config, cluster: ClusterConfig) -> Sight:
+    """By running the real collectors, so that the answer is the one that `serve` would get."""
+    from loopscope.collection import Collection
+
+    sight, engine = Sight(), Engine(str(cluster.name), config)
+    collection = Collection(config, cluster, Redactor(secrets.token_bytes()))
+    collection.want(engine.context.wanted)
+    collection.start()
+    began, settled_at = time.monotonic(), float("inf")
+    try:
+        while (now := time.monotonic()) < min(began + _LONGEST_LOOK, settled_at + _LAST_ANSWERS):
+            for observation in collection.take(0.1):
+                engine.observe(observation)
+                if type(observation) is SourceStatus:
+                    sight.statuses[observation.source, observation.name] = observation
+                sight.is_listed |= type(observation) is FirstListingDone
+            engine.drain()
+            collection.want(engine.context.wanted)
+            if sight.is_listed or sight.is_unreachable:
+                settled_at = min(settled_at, now)
+            if now > settled_at + _FIRST_ANSWERS and all(each.state != "starting" for each in sight.statuses.values()):
+                break
+    finally:
+        collection.stop()
+    sight.objects.update(tracked.kind for tracked in engine.context.inventory)
+    sight.kinds = {*engine.context.definitions, *map(_kind_of, sight.of("watch"))}
+    return sight
+
+
+def _sections(config: Config, cluster: ClusterConfig, sight: Sight) -> Iterator[tuple[str, list[Line]]]:
+    # The advice ends by saying that Loopscope keeps trying, which this command does not.
+    reach = [Line(s.state, s.detail, s.advice.replace("Loopscope keeps trying. ", "")) for s in sight.of("cluster")]
+    yield f"Cluster {cluster.name}", reach
+    if not sight.is_unreachable:
+        yield "Objects", [*_watched(sight), *_unmatched(config, sight), *_troubles(sight.of("watch"))]
+    for source, (consequence, advice) in _WHEN_ABSENT.items():
+        statuses = sight.of(source)
+        lines = [Line("ok", f"{each.name}: {each.detail}", each.advice) for each in statuses if each.state == "ok"]
+        if not sight.is_unreachable:
+            yield source.capitalize(), [*lines, *_troubles(statuses)] or [Line("none", consequence, advice)]
+
+
+def _kind_of(status: SourceStatus) -> GroupKind:
+    return GroupKind.parse(status.name.partition(" ")[0])
+
+
+def _watched(sight: Sight) -> Iterator[Line]:
+    working = [status for status in sight.of("watch") if status.state == "ok"]
+    details = {_kind_of(status): status.detail for status in working}
+    groups = defaultdict(list)
+    for kind in details:
+        if not is_built_in(kind):
+            groups[kind.group].append(f"{kind.kind} ({sight.objects[kind]:,})")
+    for group, kinds in sorted(groups.items()):
+        yield Line("ok", f"{group}: {', '.join(kinds)}")
+    if not groups and len(working) == len(sight.of("watch")):
+        yield Line("none", "No custom kind is installed or selected.", "New CRDs are watched as they appear.")
+    for kind, detail in details.items():
+        if is_built_in(kind):
+            notes = [] if kind == EVENT else [counted(sight.objects[kind], "object")]
+            yield Line("ok", f"{kind.kind}: {', '.join(notes + detail.split(', ')[1:]) or 'from now on'}")
+    narrowed = sorted({status.name.partition(" in ")[2] for status in working if _kind_of(status) != CRD} - {""})
+    if narrowed:
+        yield Line("ok", f"Watched by namespace: {', '.join(narrowed)}.")
+    if not sight.is_listed:
+        yield Line("starting", f"The first listing took over {_LONGEST_LOOK:.0f} s.", "Raise watch.requestsPerSecond.")
+
+
+def _unmatched(config: Config, sight: Sight) -> Iterator[Line]:
+    for key, patterns in (("kinds", config.watch.kinds), ("extraKinds", config.watch.extra_kinds)):
+        for pattern in patterns:
+            if not any(names_kind(pattern, kind) for kind in sight.kinds):
+                advice = "Write it as Kind or Kind.group; `kubectl api-resources` lists them."
+                yield Line("none", f"watch.{key}: {pattern} matches no kind.", advice)
+
+
+def _troubles(statuses: list[SourceStatus]) -> list[Line]:
+    return [Line(each.state, f"{each.name}: {each.detail}", each.advice) for each in statuses if each.state != "ok"]
+
+
+def _print(heading: str, lines: list[Line]) -> None:
+    width = min(shutil.get_terminal_size().columns, 120) if sys.stdout.isatty() else sys.maxsize
+    echo(style(printable(heading), bold=True))
+    for line in lines:
+        label = style(f"{line.state:<9}", fg=_COLOURS[line.state])
+        for paragraph in filter(None, (line.text, line.advice and f"Fix: {line.advice}")):
+            for row in textwrap.wrap(printable(paragraph), max(width - 13, 40), break_on_hyphens=False):
+                echo(f"  {label}  {row}")
+                label = " " * 9
+    echo()
