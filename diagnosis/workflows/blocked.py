@@ -1,0 +1,199 @@
+"""blocked-node: nodes wait on a root that cannot let them through."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from diagnosis.context import Context
+from diagnosis.findings import Fault, Finding, Root
+from diagnosis.objects import GroupKind, ObjectKey
+from diagnosis.rule import Rule
+from diagnosis.times import format_time
+from diagnosis.workflows import wording
+from diagnosis.workflows.analysis import Blockage
+from diagnosis.workflows.atlas import Atlas, Place
+from diagnosis.workflows.dialects.josdk.reader import Josdk
+from diagnosis.workflows.dialects.owners import Owners
+from diagnosis.workflows.names import nearest_name
+from diagnosis.workflows.shapes import chain_json
+
+_RULE = "blocked-node"
+_RECHECK_SECONDS = 15.0
+_HOPELESS = ("cycle", "missing", "failed")
+_MOST_NODES = 200
+
+
+class Identity(NamedTuple):
+    kind: GroupKind
+    cause: str
+
+
+@dataclass(slots=True)
+class _Case:
+    """One root, in all the graphs that show it."""
+
+    sightings: dict[Place, list[Blockage]] = field(default_factory=dict)
+    fault: Fault | None = None
+    recheck_at: float = 0.0
+    nearest: ObjectKey | None = None
+    nearest_sought_at: float = -math.inf
+
+
+class BlockedNode(Rule):
+    names = (_RULE,)
+
+    def __init__(self, context: Context, atlas: Atlas, josdk: Josdk) -> None:
+        super().__init__(context)
+        self._atlas = atlas
+        self._josdk = josdk
+        self._cases: dict[Identity, _Case] = {}
+        self._identities: dict[Place, set[Identity]] = {}
+
+    def assess(self, now: float) -> Iterable[Fault]:
+        while self._atlas.reblocked:
+            self._file(self._atlas.reblocked.pop())
+        for identity, case in self._cases.items():
+            if now >= case.recheck_at or self.context.ending:
+                self._judge(identity, case, now)
+        faults = [case.fault for case in self._cases.values() if case.fault]
+        # Ownership is the last resort: it adds no second finding for an object that a real graph accounts for.
+        ordered = [fault for fault in faults if fault.evidence["dialect"] != Owners.name]
+        traced = [fault for fault in faults if fault.evidence["dialect"] == Owners.name]
+        explained = {key for fault in ordered for key in (*fault.members, *fault.explains)} if traced else set()
+        return ordered + [fault for fault in traced if explained.isdisjoint(fault.members)]
+
+    def can_see(self, finding: Finding) -> bool:
+        keys = [ObjectKey.from_reference(reference) for reference in finding.objects]
+        if finding.evidence.get("dialect") == Josdk.name:
+            return all(map(self._josdk.has_news_of, keys))
+        if root := finding.evidence.get("chain", {}).get("object"):
+            keys.append(ObjectKey.from_reference(root))
+        coverage = self.context.coverage
+        return all(
+            coverage.watching(key.group_kind, key.namespace) or coverage.has_ended(key.group_kind) for key in keys
+        )
+
+    def _file(self, place: Place) -> None:
+        earlier, present = self._identities.pop(place, set()), set()
+        for identity in earlier:
+            del self._cases[identity].sightings[place]
+        if reading := self._atlas.readings.get(place):
+            for blockage in reading.blockages:
+                present.add(identity := _identify(place, reading.series, blockage))
+                self._cases.setdefault(identity, _Case()).sightings.setdefault(place, []).append(blockage)
+        if present:
+            self._identities[place] = present
+        for identity in earlier | present:
+            self._cases[identity].recheck_at = 0.0
+            if not self._cases[identity].sightings:
+                del self._cases[identity]
+
+    def _judge(self, identity: Identity, case: _Case, now: float) -> None:
+        sightings = [(place, each) for place, blockages in case.sightings.items() for each in blockages]
+        waits = [self._time_left(identity.kind, place, each, now) for place, each in sightings]
+        case.recheck_at = now + min([_RECHECK_SECONDS, *(wait for wait in waits if wait > 0)])
+        due = [sighting for sighting, wait in zip(sightings, waits, strict=True) if wait <= 0]
+        # A retry may yet succeed: it keeps a finding open, but opens none.
+        if due and (case.fault or not all(each.root.retrying for _, each in due)):
+            if isinstance(due[0][1].root.id, ObjectKey):  # one object: whatever has joined the queue waits on it too
+                due = [sighting for sighting, wait in zip(sightings, waits, strict=True) if wait < math.inf]
+            case.fault = self._fault(identity, case, due, now)
+        elif self.context.ending and (untimed := self._untimed(sightings, waits)):
+            case.fault = self._fault(identity, case, untimed, now)
+            case.fault.severity = "info"
+        else:
+            case.fault = None
+
+    def _time_left(self, kind: GroupKind, place: Place, blockage: Blockage, now: float) -> float:
+        """Until this is a fault; infinite if it will not be one."""
+        context, reading = self.context, self._atlas.readings[place]
+        thresholds = context.thresholds(_RULE, kind)
+        if finished := reading.finished:
+            superseded = self._atlas.last_success.get(reading.series, 0.0) > finished
+            if superseded or now - finished > thresholds["finishedFor"]:
+                return math.inf
+        # An owner that calls itself progressing expects its children to stumble for a while.
+        expected = all(node.inferred and node.key and not self._is_degraded(node.key) for node in blockage.blocked)
+        if context.ending and blockage.cause in _HOPELESS and (finished or (context.profile == "ci" and not expected)):
+            return 0.0
+        urgent = blockage.cause in ("cycle", "failed") and not expected
+        return thresholds["afterFailure" if urgent else "after"] - self._held_for(place, blockage, now)
+
+    def _held_for(self, place: Place, blockage: Blockage, now: float) -> float:
+        subject, since = place.subject, blockage.since
+        if not place.dialect.needs_watch:
+            return self.context.coverage.watched_seconds(subject.group_kind, subject.namespace, since, now)
+        waiter = _members(place, blockage)[0]
+        held = min(self.context.held_for(key, since, now) for key in {waiter, blockage.root.key or waiter})
+        return held if held >= 0 else -math.inf
+
+    def _untimed(self, sightings: list[tuple[Place, Blockage]], waits: list[float]) -> list[tuple[Place, Blockage]]:
+        """A snapshot or a log ends at its last event, so it cannot show how long a wait went on."""
+        return [
+            (place, each)
+            for (place, each), wait in zip(sightings, waits, strict=True)
+            if wait < math.inf and (not place.dialect.needs_watch or self._is_preexisting(place, each))
+        ]
+
+    def _is_degraded(self, key: ObjectKey) -> bool:
+        tracked = self.context.inventory.get(key)
+        return tracked is not None and tracked.health.state == "degraded"
+
+    def _is_preexisting(self, place: Place, blockage: Blockage) -> bool:
+        keys = (*_members(place, blockage)[:1], blockage.root.key or place.subject)
+        witnesses = [tracked.since for key in keys if (tracked := self.context.inventory.get(key))]
+        listed_at = max((since.first_seen for since in witnesses), default=0.0)
+        return all(since.preexisting for since in witnesses) and blockage.since <= listed_at
+
+    def _fault(self, identity: Identity, case: _Case, sightings: list[tuple[Place, Blockage]], now: float) -> Fault:
+        sightings.sort(key=lambda sighting: (sighting[1].since, sighting[0].subject))
+        place, first = sightings[0]
+        blockages = [each for _, each in sightings]
+        members = sorted({key for sighting in sightings for key in _members(*sighting)})
+        involved = {node.key for each in blockages for node in (each.root, *each.blocked) if node.key}
+        if first.cause == "missing" and first.root.key and now - case.nearest_sought_at > 300:
+            taken = involved.__contains__ if isinstance(first.root.id, ObjectKey) else self._atlas.is_node
+            case.nearest, case.nearest_sought_at = nearest_name(first.root.key, self.context.inventory, taken), now
+        nearest = case.nearest if first.cause == "missing" else None
+        names = list(dict.fromkeys(node.name for each in blockages for node in each.blocked))
+        suspected = all(holder.id in node.suspected for holder, node in first.behind if holder is first.root)
+        suspected = suspected and not first.cycle
+        declaration = self._atlas.readings[place].declaration if suspected else ""
+        seconds = max(0.0, now - first.since)
+        return Fault(
+            rule=_RULE,
+            kind=identity.kind if identity.kind.kind else None,
+            cause=identity.cause,
+            severity="warning",
+            summary=wording.blocked_summary(first, names, members, seconds, nearest, suspected=suspected),
+            fix=wording.blocked_fix(first, nearest, declaration),
+            members=members,
+            explains=sorted(involved),
+            preexisting=self._is_preexisting(place, first),
+            nodes=sorted(names)[:_MOST_NODES],
+            root=Root(first.root.name, first.cause),
+            evidence={
+                "dialect": place.dialect.name,
+                "workflows": [each.id for each in list(dict.fromkeys(each for each, _ in sightings))[:20]],
+                "blockedSince": format_time(first.since),
+                "blockedSeconds": round(seconds),
+                "nearest": nearest.name if nearest else None,
+                "cycle": [node.name for node in first.cycle[:_MOST_NODES]],
+                "suspected": suspected,
+                "declaration": declaration or None,
+                "chain": chain_json(self.context, blockages),
+            },
+        )
+
+
+def _identify(place: Place, series: str, blockage: Blockage) -> Identity:
+    root = blockage.root
+    if isinstance(root.id, ObjectKey):
+        return Identity(root.id.group_kind, f"{root.id.namespace}/{root.replica_of or root.id.name}")
+    return Identity(place.subject.group_kind, f"{series}/{root.id}/{blockage.cause}")
+
+
+def _members(place: Place, blockage: Blockage) -> list[ObjectKey]:
+    """The blocked objects, or for nodes that are parts of one object, that object."""
+    return [node.id for node in blockage.blocked if isinstance(node.id, ObjectKey)] or [place.subject]

@@ -1,0 +1,1 @@
+"""Argo Workflows: DAGs and steps."""

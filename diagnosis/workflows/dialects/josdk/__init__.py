@@ -1,0 +1,1 @@
+"""Java Operator SDK dependent resources, which only the operator's log shows."""

@@ -1,0 +1,65 @@
+"""One controller's graph, learnt over time and across objects: an edge is logged only when its parent is ready."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from diagnosis.objects import GroupKind, Json, ObjectKey
+from diagnosis.workflows.config import DeclaredNode
+from diagnosis.workflows.dialects.josdk.passes import Names, Pass
+
+
+class Learnt:
+    def __init__(self) -> None:
+        self.declared: Sequence[DeclaredNode] = ()
+        self.names = Names()
+        self.subjects: set[ObjectKey] = set()
+        self.children: dict[str, list[str]] = {}  # of each node that has ever been ready
+        self.sole_suspects: dict[str, str] = {}  # for a node that waited, the only one that could have held it
+        self._outdated: set[str] = set()
+
+    def parents(self) -> defaultdict[str, list[str]]:
+        parents = defaultdict(list, {node.name: list(node.depends_on) for node in self.declared})
+        for parent, children in self.children.items():
+            for child in children:
+                if parent not in parents[child]:
+                    parents[child].append(parent)
+        return parents
+
+    def restart(self) -> None:
+        """It may have been an upgrade, so each parent's edges are replaced when it next logs them."""
+        self._outdated = set(self.children)
+
+    def learn(self, done: Pass) -> bool:
+        """Whether the pass showed anything new."""
+        before = dict(self.children), self.sole_suspects
+        for name in done.named("ready"):
+            known = [] if name in self._outdated else self.children.get(name, [])
+            self.children[name] = list(dict.fromkeys([*known, *done.edges.get(name, ())]))
+            self._outdated.discard(name)
+        sole = self.sole_suspects | {name: each[0] for name, each in self.suspects(done).items() if len(each) == 1}
+        self.sole_suspects = {name: suspect for name, suspect in sole.items() if suspect not in self.children}
+        return before != (self.children, self.sole_suspects)
+
+    def suspects(self, done: Pass) -> dict[str, list[str]]:
+        """For each node that waited although all its known parents were ready, what else may have held it."""
+        # A node that has ever been ready has logged all its edges, so it needs no guessing.
+        suspects = [name for name in done.named("not-ready", "failed") if name not in self.children]
+        waiting = done.named("waiting")
+        if not (waiting and suspects):
+            return {}
+        parents, passed, sole = self.parents(), set(done.named("ready", "skipped")), self.sole_suspects
+        unexplained = [name for name in waiting if passed.issuperset(parents[name])]
+        return {name: [sole[name]] if sole.get(name) in suspects else suspects for name in unexplained}
+
+    def declaration(self, kind: GroupKind, guesses: Mapping[str, Sequence[str]]) -> str:
+        """The configuration that would confirm these edges, as one line of YAML."""
+        import yaml  # seldom needed, and `check` must start quickly
+
+        parents, classes = self.parents(), self.names.classes
+        nodes: list[Json] = []
+        for name, java_class in classes.items():
+            above = [each for each in (*parents[name], *guesses.get(name, ())) if each in classes]
+            nodes.append({"name": name, "className": java_class} | ({"dependsOn": above} if above else {}))
+        primary = {"group": kind.group, "kind": kind.kind} if kind.kind else {"group": "GROUP", "kind": "KIND"}
+        entry = [{"primary": primary, "nodes": nodes}]
+        return "workflows: " + yaml.safe_dump(entry, default_flow_style=True, sort_keys=False, width=1 << 30).strip()

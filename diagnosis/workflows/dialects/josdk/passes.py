@@ -1,0 +1,112 @@
+"""What the log of one Java Operator SDK reconcile says about its nodes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+from diagnosis.observations.logs import NodeLogged, Reconciled
+from diagnosis.workflows.config import DeclaredNode
+from diagnosis.workflows.graph import Claim, State
+
+_ROLE = re.compile(r"(?<=.)(?:DependentResource|Dependent|DR)$")
+_GENERATED = re.compile(r"(?:\$\$|_ClientProxy|_Subclass).*")
+_PREFERRED = ("ready", "not-ready", "started", "deleted", "skipped", "considered", "edge")
+
+
+def readable_name(java_class: str) -> str:
+    """`com.example.Flow$BetaDependent@1a2b3c` is `Beta`."""
+    return _ROLE.sub("", _simple_name(java_class))
+
+
+def declares(node: DeclaredNode, java_class: str) -> bool:
+    return node.class_name in (_class_of(java_class), _simple_name(java_class))
+
+
+def _class_of(instance: str) -> str:
+    return _GENERATED.sub("", instance.partition("@")[0])
+
+
+def _simple_name(java_class: str) -> str:
+    return re.split(r"[.$]", _class_of(java_class))[-1] or java_class
+
+
+class Names:
+    """The hash after a class tells two nodes of it apart, but changes on restart. They are numbered instead."""
+
+    def __init__(self) -> None:
+        self._by_instance: dict[str, str] = {}
+        self.classes: dict[str, str] = {}
+
+    def assign(self, instances: Sequence[str], declared: Sequence[DeclaredNode]) -> Mapping[str, str]:
+        taken = {self._by_instance[each] for each in instances if each in self._by_instance}
+        for instance in instances:
+            if instance not in self._by_instance:
+                given = [node.name for node in declared if declares(node, instance)]
+                base = given[0] if given else readable_name(instance)
+                numbered = (base if number == 1 else f"{base} {number}" for number in count(1))
+                name = next((each for each in given if each not in taken), None)
+                name = name or next(each for each in numbered if each not in taken)
+                self._by_instance = {other: known for other, known in self._by_instance.items() if known != name}
+                self._by_instance[instance], self.classes[name] = name, _class_of(instance)
+                taken.add(name)
+        return self._by_instance
+
+
+@dataclass(slots=True)
+class Pass:
+    time: float
+    outcomes: dict[str, Claim]
+    started: dict[str, float]
+    edges: defaultdict[str, list[str]]  # from each parent that was ready to its children
+    convicted: set[tuple[str, str]] = field(default_factory=set)  # each node and parent reported as out of order
+
+    def named(self, *states: State) -> list[str]:
+        return [name for name, outcome in self.outcomes.items() if outcome.state in states]
+
+
+def read_pass(steps: Sequence[NodeLogged], end: Reconciled, names: Names, declared: Sequence[DeclaredNode]) -> Pass:
+    instances = list(dict.fromkeys(each for step in steps for each in (step.parent, step.node) if each))
+    name_of = names.assign(instances, declared)
+    done = Pass(end.time, {}, {}, defaultdict(list))
+    furthest: dict[str, NodeLogged] = {}
+    for step in steps:
+        name = name_of[step.node]
+        # A node that was passed over once can still run later in the same pass.
+        furthest[name] = min(step, furthest.get(name, step), key=lambda each: _PREFERRED.index(each.step))
+        if step.step in ("started", "ready", "not-ready"):
+            done.started.setdefault(name, step.time)
+        elif step.step == "edge" and step.parent:
+            done.edges[name_of[step.parent]].append(name)
+    done.outcomes = {name: _outcome(step) for name, step in furthest.items()}
+    done.outcomes |= dict.fromkeys(done.edges, Claim("ready"))
+    for key, error in end.failed_nodes.items():
+        done.outcomes[_failed_node(key, done, names, declared, len(end.failed_nodes))] = Claim("failed", error)
+    return done
+
+
+def _outcome(step: NodeLogged) -> Claim:
+    if step.step == "ready":
+        return Claim("ready")
+    if step.step == "not-ready":
+        return Claim("not-ready", "Its ready condition does not hold")
+    if step.step == "deleted" or "marked for delete" in step.causes:
+        return Claim("skipped", "Not wanted, so deleted if it existed")
+    if step.step == "skipped" and (not step.causes or {"waiting on parents", "errored parent"} & {*step.causes}):
+        return Claim("waiting", "Waiting on its parents")
+    return Claim("unknown", "The log does not say how it ended")
+
+
+def _failed_node(key: str, done: Pass, names: Names, declared: Sequence[DeclaredNode], failures: int) -> str:
+    """The exception names a node by its class, or by a name that no other line shows."""
+    unfinished = [name for name in done.started if done.outcomes[name].state == "unknown"]
+    same_class = [name for name, java_class in names.classes.items() if java_class == _class_of(key)]
+    spelled = re.sub(r"[\W_]", "", readable_name(key)).lower()
+    candidates = [
+        *(name for name in unfinished if name in same_class or name.lower() == spelled),
+        *same_class,
+        *(node.name for node in declared if declares(node, key)),
+        *(unfinished if len(unfinished) == failures == 1 else ()),
+    ]
+    return candidates[0] if candidates else readable_name(key)

@@ -1,0 +1,63 @@
+"""Each object's graph, as its last reconcile left it."""
+
+from diagnosis.context import Context
+from diagnosis.objects import ObjectKey
+from diagnosis.workflows.dialect import Dialect
+from diagnosis.workflows.dialects.josdk.learning import Learnt
+from diagnosis.workflows.dialects.josdk.passes import Pass
+from diagnosis.workflows.graph import Claim, Graph, Node, NodeId
+from diagnosis.workflows.view import View
+
+_FORGOTTEN_AFTER = 86400.0  # by default the SDK reconciles every object at least every ten hours
+_LOG_LEAD = 30.0  # how far the log may be ahead of the watch
+
+
+class Josdk(Dialect):
+    name = "josdk"
+    needs_watch = False
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.latest: dict[ObjectKey, tuple[Learnt, Pass]] = {}
+        self._declared_kinds = {workflow.primary.group_kind for workflow in context.config.workflows}
+
+    def read(self, subject: ObjectKey, view: View) -> Graph | None:
+        if subject not in self.latest:
+            return None
+        is_live, time = view.get(subject) is not None, self.last_pass(subject)
+        is_gone = not is_live and view.watching(subject) and view.has_passed(time + _LOG_LEAD)
+        if is_gone or view.has_passed(time + _FORGOTTEN_AFTER):
+            self.forget(subject)
+        return None if is_live and subject.group_kind in self._declared_kinds else self.logged_graph(subject)
+
+    def forget(self, subject: ObjectKey) -> None:
+        if subject in self.latest:
+            self.latest.pop(subject)[0].subjects.discard(subject)
+
+    def last_pass(self, subject: ObjectKey) -> float:
+        return self.latest[subject][1].time
+
+    def has_news_of(self, subject: ObjectKey) -> bool:
+        """After a restart of ours, an object's state is unknown until its next reconcile or its deletion."""
+        watching = self.context.coverage.watching(subject.group_kind, subject.namespace)
+        return subject in self.latest or not watching or self.context.inventory.get(subject) is None
+
+    def logged_graph(self, subject: ObjectKey) -> Graph | None:
+        if subject not in self.latest:
+            return None
+        workflow, done = self.latest[subject]
+        parents = workflow.parents()
+        nodes: dict[NodeId, Node] = {}
+        names = [*done.outcomes, *(node.name for node in workflow.declared if node.class_name)]
+        for name in names:
+            if name not in nodes:
+                state, message = done.outcomes.get(name, Claim("unknown", "Its last reconcile did not reach it"))
+                gated = state == "waiting" or name not in done.outcomes
+                nodes[name] = Node(name, name, state, message, done.time, parents=[*parents[name]], gated=gated)
+                nodes[name].inferred = name not in done.outcomes
+                names += [*parents[name], *workflow.children.get(name, ())]
+        guesses = workflow.suspects(done)
+        for name, suspects in guesses.items():
+            nodes[name].parents += suspects
+            nodes[name].suspected = frozenset(suspects)
+        return Graph(nodes, declaration=workflow.declaration(subject.group_kind, guesses) if guesses else "")

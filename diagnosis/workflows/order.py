@@ -1,0 +1,149 @@
+"""order-violation: a node was created or run while a parent was not ready."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from diagnosis.changes import Change
+from diagnosis.context import Context
+from diagnosis.findings import Fault, Finding, Root
+from diagnosis.objects import GroupKind, ObjectKey
+from diagnosis.rule import Rule
+from diagnosis.times import format_time
+from diagnosis.workflows import wording
+from diagnosis.workflows.atlas import Atlas, Breach, Place
+from diagnosis.workflows.dialect import Ordered, Run
+from diagnosis.workflows.graph import CAUSES, PASSING, EarlyRun, Node
+from diagnosis.workflows.shapes import chain_entry, reference
+
+_RULE = "order-violation"
+_REPORTED_SECONDS = 300.0  # a breach is an event, so it stands for this long before its quiet period begins
+
+
+@dataclass(slots=True)
+class _Case:
+    """All the breaches of one edge."""
+
+    latest: deque[Breach] = field(default_factory=lambda: deque(maxlen=20))
+    members: set[ObjectKey] = field(default_factory=set)
+    count: int = 0
+    noticed: float = 0.0
+    fault: Fault | None = None
+
+
+class OrderViolation(Rule):
+    """Kinds are watched in no common order. A run counts only if its parent was unready well before and well after."""
+
+    names = (_RULE,)
+
+    def __init__(self, context: Context, atlas: Atlas) -> None:
+        super().__init__(context)
+        self._atlas = atlas
+        self._dialects: dict[GroupKind, list[Ordered]] = {}
+        for dialect in atlas.dialects:
+            if isinstance(dialect, Ordered):
+                for kind in dialect.gated_kinds:
+                    self._dialects.setdefault(kind, []).append(dialect)
+        self._passing: set[tuple[Ordered, ObjectKey]] = set()
+        self._passed_until: dict[tuple[Ordered, ObjectKey], float] = {}
+        self._unsettled: list[tuple[float, Ordered, Run]] = []
+        self._cases: dict[tuple[GroupKind, str], _Case] = {}
+
+    def on_change(self, change: Change) -> None:
+        if change.only_times:
+            return
+        for dialect in self._dialects.get(change.tracked.kind, ()):
+            gate = dialect, change.key
+            if change.event != "deleted" and dialect.passes(change):
+                self._passing.add(gate)
+            elif gate in self._passing:
+                self._passing.remove(gate)
+                self._passed_until[gate] = change.time
+            if change.is_write and change.event != "deleted":
+                self._unsettled += [(change.time, dialect, run) for run in dialect.runs(change)]
+
+    def assess(self, now: float) -> Iterable[Fault]:
+        self._settle(now)
+        breaches, self._atlas.breaches = self._atlas.breaches, []
+        for breach in breaches:
+            case = self._cases.setdefault(_identify(breach), _Case())
+            case.latest.append(breach)
+            case.members.add(_member(breach))
+            case.count, case.noticed, case.fault = case.count + 1, max(case.noticed, breach.run.noticed), None
+        for identity, case in list(self._cases.items()):
+            age = now - case.noticed
+            # An old breach is no news to a live watch, but a file is checked for all that it holds.
+            if age <= _REPORTED_SECONDS or (self.context.ending and case.fault is None):
+                case.fault = case.fault or self._fault(*identity, case)
+                yield case.fault
+            elif case.fault and age > _REPORTED_SECONDS + self.context.thresholds(_RULE, identity[0])["quiet"]:
+                del self._cases[identity]
+
+    def can_see(self, finding: Finding) -> bool:
+        return finding.evidence.get("source") == "logs" or super().can_see(finding)
+
+    def _settle(self, now: float) -> None:
+        unsettled, self._unsettled = self._unsettled, []
+        for time, dialect, run in unsettled:
+            settle = self.context.thresholds(_RULE, run.subject.group_kind)["settle"]
+            if now - time < (settle / 2 if self.context.ending else settle):
+                self._unsettled.append((time, dialect, run))
+                continue
+            for parent in dialect.parents(run, self._atlas.view(now)):
+                if self._was_unready(dialect, parent, time, settle):
+                    self._atlas.report(Breach(Place(dialect, run.subject), "", EarlyRun(time, run.node, parent, now)))
+        if self._passed_until:
+            self._passed_until = {gate: time for gate, time in self._passed_until.items() if now - time < 600}
+
+    def _was_unready(self, dialect: Ordered, parent: Node, time: float, settle: float) -> bool:
+        if parent.key is None or parent.state in PASSING or parent.state == "unknown":
+            return False
+        watched_since = self.context.coverage.watched_since(parent.key.group_kind, parent.key.namespace)
+        passed_until = self._passed_until.get((dialect, parent.key), 0.0)
+        return watched_since is not None and watched_since <= time and passed_until < time - settle
+
+    def _fault(self, kind: GroupKind, cause: str, case: _Case) -> Fault:
+        place, _, run, declaration = max(case.latest, key=lambda breach: breach.run.time)
+        members, suspected = sorted(case.members), run.parent.id in run.node.suspected
+        chain = chain_entry(self.context, run.parent, run.parent.state)
+        chain["children"].append(chain_entry(self.context, run.node, "ran-early") | {"suspected": suspected})
+        return Fault(
+            rule=_RULE,
+            kind=kind if kind.kind else None,
+            cause=cause,
+            severity="warning",
+            summary=wording.early_summary(run, members, case.count, suspected=suspected),
+            fix=wording.early_fix(run, declaration),
+            members=members,
+            last_seen=run.time,
+            nodes=[run.node.name],
+            root=Root(run.parent.name, CAUSES.get(run.parent.state, "not-ready")),
+            evidence={
+                "dialect": place.dialect.name,
+                "workflows": list(dict.fromkeys(breach.place.id for breach in case.latest)),
+                "count": case.count,
+                "source": run.source,
+                "suspected": suspected,
+                "declaration": declaration or None,
+                "runs": [
+                    {
+                        "time": format_time(breach.run.time),
+                        "object": reference(self.context, _member(breach)),
+                        "node": breach.run.node.name,
+                        "parent": breach.run.parent.name,
+                        "parentState": breach.run.parent.state,
+                    }
+                    for breach in case.latest
+                ],
+                "chain": chain,
+            },
+        )
+
+
+def _identify(breach: Breach) -> tuple[GroupKind, str]:
+    return _member(breach).group_kind, f"{breach.series}/{breach.run.parent.id}/{breach.run.node.id}"
+
+
+def _member(breach: Breach) -> ObjectKey:
+    node = breach.run.node
+    return node.id if isinstance(node.id, ObjectKey) else breach.place.subject
