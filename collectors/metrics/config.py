@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from collectors.metrics.dialect import Dialect
 from diagnosis.section import Duration, Section
 
 Pause = Annotated[Duration, Field(ge=0.1)]
@@ -37,3 +38,4 @@ class MetricsConfig(Section):
     max_bytes: int = Field(32 << 20, gt=0)
     discovery: DiscoveryConfig = Field(default_factory=DiscoveryConfig)
     prometheus: PrometheusConfig | None = None
+    dialects: list[Dialect] = []

@@ -1,0 +1,55 @@
+"""Reads the series that matter out of Prometheus text or OpenMetrics, whose sample lines are alike."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from collectors.metrics.errors import ScrapeError
+
+Reading: TypeAlias = dict[str, float]
+"""Values by series, spelled as the target spells it. Only a series that is new is taken apart."""
+
+_SAMPLE = re.compile(r'([\w:]++(?:[ \t]*\{(?:[^"}]++|"(?:[^"\\]++|\\.)*+")*+\})?+)[ \t]*(\S+)')
+
+
+def read_exposition(body: bytes, names: re.Pattern[str]) -> tuple[Reading, int]:
+    """The series with these names, and how many of their lines were malformed."""
+    text = body.decode(errors="replace")
+    if text.lstrip()[:1] in ("<", "["):
+        raise ScrapeError("the answer is not in Prometheus text format", "Check the path: it is often /metrics.")
+    reading, malformed, wanted = {}, 0, dict[str, bool]()
+    for line in text.split("\n"):
+        name = line.partition("{")[0].partition(" ")[0]
+        if name not in wanted:
+            wanted[name] = len(name) < 256 and names.fullmatch(name) is not None
+        if not wanted[name]:
+            continue
+        sample = _SAMPLE.match(line)
+        try:
+            if is_measure(value := float(sample[2] if sample else "")) and sample:
+                reading[sample[1]] = value
+        except ValueError:
+            malformed += 1
+    return reading, malformed
+
+
+def is_measure(value: float) -> bool:
+    return math.isfinite(value) and abs(value) < 2**53
+
+
+def split_series(series: str) -> tuple[str, dict[str, str]] | None:
+    from prometheus_client.parser import text_string_to_metric_families
+
+    try:
+        sample = next(iter(text_string_to_metric_families(f"{series} 0"))).samples[0]
+    except (ValueError, IndexError, StopIteration):
+        return None
+    return sample.name, sample.labels
+
+
+def join_series(name: str, labels: Mapping[str, str]) -> str:
+    escaped = {
+        key: value.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n") for key, value in labels.items()
+    }
+    return name + "{" + ",".join(f'{key}="{value}"' for key, value in sorted(escaped.items())) + "}"

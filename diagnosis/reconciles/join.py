@@ -1,0 +1,294 @@
+"""Joins metrics and logs to what the watch sees, and passes the result to the rules about reconciles."""
+
+import re
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from diagnosis.changes import Change
+from diagnosis.context import Context, Landmark
+from diagnosis.findings import Finding
+from diagnosis.objects import GroupKind, ObjectKey
+from diagnosis.observations.base import Blind, Observation, SourceStatus
+from diagnosis.observations.logs import OperatorStarted, Reconciled
+from diagnosis.observations.metrics import ControllerSample
+from diagnosis.prose import clip, mask
+from diagnosis.reconciles.accounts import Account
+from diagnosis.reconciles.controllers import Controller, Controllers
+from diagnosis.reconciles.periods import Pass, Period, Source
+from diagnosis.reconciles.traffic import RecentWrites, Totals, Traffic
+from diagnosis.rule import Rule
+
+_PREFERENCE = {"configured": 0, "discovered": 1, "prometheus": 2}  # when one process is reached in two ways
+_PERIOD_SECONDS = {"default": 5.0, "ci": 2.0}
+_SILENT_SECONDS = 90.0  # or three intervals: then a target that has not said goodbye is gone
+_LOG_DELAY = 2.0
+_BACKLOG_SECONDS = 30.0
+_OBJECTS_KEPT = 50_000
+
+
+@dataclass(slots=True)
+class _Books:
+    account: Account
+    periods: dict[Source, Period] = field(default_factory=dict)
+    closed_at: dict[Source, float] = field(default_factory=dict)
+    traffic: dict[Source, Totals] = field(default_factory=dict)
+    queued_since: float | None = None
+    deepest_queue: float = 0.0
+    finished_since: int = 0
+
+
+class Join(Rule):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.controllers = Controllers(context)
+        self.traffic = Traffic(context.inventory)
+        self.writes = RecentWrites()
+        self.readers: list[ReconcileRule] = []
+        self._length = _PERIOD_SECONDS[context.profile]
+        self._books: dict[Controller, _Books] = {}
+        self._last_passes: OrderedDict[tuple[Controller, ObjectKey], Pass] = OrderedDict()
+        self._logs: dict[str, bool] = {}  # whether each is being read
+        self._stored_until: float | None = None  # by an earlier run
+
+    def on_change(self, change: Change) -> None:
+        if change.is_write:
+            self.traffic.note(change)
+            self.writes.note(change)
+        if change.event == "deleted":
+            for controller in self._books:
+                self._last_passes.pop((controller, change.key), None)
+            for reader in self.readers:
+                reader.on_deletion(change)
+
+    def on_observation(self, observation: Observation) -> None:
+        match observation:
+            case Reconciled():
+                self._add_pass(observation)
+            case ControllerSample():
+                self._add_sample(observation)
+            case OperatorStarted():
+                self._add_start(observation)
+            case SourceStatus(source="metrics", state="failing" | "forbidden" | "removed"):
+                for controller in self.controllers:
+                    self._lose_target(controller, observation.name)
+                    if observation.state == "removed":
+                        controller.scraped_at.discard(observation.name)
+            case SourceStatus(source="logs"):
+                self._logs[observation.name] = observation.state == "ok"
+                if observation.state == "removed":
+                    del self._logs[observation.name]
+            case Blind() if self._stored_until is None and not self._books:
+                self._stored_until = observation.since
+
+    def assess(self, now: float) -> tuple[()]:
+        for controller, books in self._books.items():
+            for sample in list(controller.samples.values()):
+                if now - sample.time > max(_SILENT_SECONDS, 0 if sample.restarted else 3 * sample.elapsed):
+                    self._lose_target(controller, sample.target)
+            logged = books.periods.get("logs")
+            if self.context.ending:
+                for period in list(books.periods.values()):
+                    period.end = max(period.start, min(period.end, now))
+                    self._close(period)
+            elif logged and now >= logged.end + _LOG_DELAY:
+                self._close(logged)
+        self.context.backlogged.clear()
+        self.context.backlogged.update(each.kind for each in self._books if each.kind and self._backlogged(each))
+        return ()
+
+    def last_pass(self, controller: Controller, key: ObjectKey) -> Pass | None:
+        return self._last_passes.get((controller, key))
+
+    def hears(self, finding: Finding) -> bool:
+        """Whether the source that a finding came from still reports on its controller, or has gone for good."""
+        controller = self.controllers.get(finding.controller)
+        if finding.evidence.get("source") == "metrics":
+            return controller is not None and (bool(controller.samples) or not controller.scraped_at)
+        return any(self._logs.values()) if self._logs else controller is not None
+
+    def _add_sample(self, sample: ControllerSample) -> None:
+        controller = self.controllers.named(sample.controller, sample.framework, sample.kind, sample.time)
+        books = self._books_of(controller)
+        controller.lease = sample.lease or controller.lease
+        until = sample.backfilled_to or sample.time
+        if sample.origin == "prometheus" and until <= (self._stored_until or 0.0):
+            return
+        if sample.backfilled_to:
+            sample = replace(sample, restarted=sample.restarted and controller.sampled_until > 0)
+            self.context.emit(books.account.backfill(sample, until))
+            controller.sampled_until = max(controller.sampled_until, until)
+            return
+        if sample.leader is False and not sample.results:  # a standby fills its queue, and works on none of it
+            self._lose_target(controller, sample.target)
+            return
+        if not self._prefers(controller, sample):
+            return
+        if not controller.samples and (logged := books.periods.get("logs")):
+            self._record(controller, min(logged.end, sample.time), "logs")
+        if (period := books.periods.get("metrics")) and sample.time - sample.elapsed > period.end + 1:
+            self._close(period)
+        if sample.restarted:
+            self._note_start(controller, sample.time - sample.elapsed, "metrics")
+        controller.samples[sample.target], controller.sampled_until = sample, sample.time
+        controller.scraped_at.add(sample.target)
+        books.account.add_sample(sample)
+        self._follow_queue(controller, sample)
+        for reader in self.readers:
+            reader.on_sample(controller, sample)
+        if "metrics" not in books.periods:
+            start = max(books.closed_at.get("metrics", 0.0), sample.time - sample.elapsed)
+            books.periods["metrics"] = Period(controller, "metrics", start, start)
+        period = books.periods["metrics"]
+        went_round = sample.target in period.targets
+        period.add_sample(sample)
+        # Closed only when every replica has had its say, or an idle one would make a calm period of its own.
+        if period.length >= self._length * 0.9 and (went_round or period.targets >= controller.samples.keys()):
+            self._close(period)
+        elif not sample.results:
+            self._record(controller, sample.time, "metrics")
+
+    def _prefers(self, controller: Controller, sample: ControllerSample) -> bool:
+        for other in list(controller.samples.values()):
+            if _PREFERENCE[other.origin] < _PREFERENCE[sample.origin]:
+                return False
+            if other.origin != sample.origin:
+                del controller.samples[other.target]
+        return True
+
+    def _lose_target(self, controller: Controller, target: str) -> None:
+        if target in controller.samples:
+            if len(controller.samples) == 1 and (period := self._books[controller].periods.get("metrics")):
+                self._close(period)
+            del controller.samples[target]
+
+    def _add_pass(self, logged: Reconciled) -> None:
+        controller = self.controllers.of_line(logged)
+        books = self._books_of(controller)
+        group, kind = controller.kind or ("", "")
+        key = ObjectKey(group, kind, logged.namespace, logged.name)
+        previous = self._last_passes.pop((controller, key), None)
+        error = masked_error(logged.error, key) if logged.outcome == "error" else ""
+        done = self._last_passes[controller, key] = Pass(controller, key, logged, previous.logged if previous else None, error)
+        if len(self._last_passes) > _OBJECTS_KEPT:
+            self._last_passes.popitem(last=False)
+        within = self.context.thresholds("repeated-work", controller.kind)["within"]
+        if previous and done.began - previous.logged.time <= within:
+            done.quick_repeats = previous.quick_repeats + 1
+        period = books.periods.get("logs")
+        if period and logged.time >= period.end:
+            self._close(period)
+            period = None
+        if period is None:
+            last_end = books.closed_at.get("logs", 0.0)
+            start = last_end if 0 <= logged.time - last_end < self._length else logged.time
+            period = books.periods["logs"] = Period(controller, "logs", start, start + self._length)
+        controller.logged_at = max(controller.logged_at, logged.time)
+        period.add_pass(done)
+        books.account.add_pass(done)
+        for reader in self.readers:
+            reader.on_pass(done)
+
+    def _add_start(self, line: OperatorStarted) -> None:
+        started = [each for each in self.controllers if each.framework == line.framework and each.logged_at]
+        for controller in [self.controllers.of_line(line)] if line.controller or line.kind else started:
+            self._note_start(controller, line.time, "logs")
+            controller.logged_at = max(controller.logged_at, line.time)
+
+    def _note_start(self, controller: Controller, time: float, source: Source) -> None:
+        """A start is a restart when the controller, or its mark on its objects, was seen before."""
+        watched_since = self.context.coverage.watched_since(controller.kind) if controller.kind else None
+        left_a_mark = source == "logs" and controller.managers and watched_since and watched_since < time
+        ran_before = controller.sampled_until or 0 < controller.logged_at < time - _LOG_DELAY or left_a_mark
+        if ran_before and self._books_of(controller).account.add_restart(time, source):
+            landmark = Landmark(time, "restart", controller.name, controller.kind, controller.managers)
+            self.context.landmarks.append(landmark)
+
+    def _follow_queue(self, controller: Controller, sample: ControllerSample) -> None:
+        books = self._books[controller]
+        depth = sum(each.queue_depth or 0 for each in controller.samples.values())
+        if not depth or books.queued_since is None or sample.restarted:
+            books.queued_since, books.deepest_queue, books.finished_since = sample.time if depth else None, depth, 0
+        else:
+            books.deepest_queue = max(books.deepest_queue, depth)
+            books.finished_since += sum(sample.results.values())
+
+    def _backlogged(self, controller: Controller) -> bool:
+        """A start-up pass fills the queue too, but it is empty once that much work is done."""
+        books = self._books[controller]
+        return (
+            bool(controller.samples)
+            and books.queued_since is not None
+            and controller.sampled_until - books.queued_since >= _BACKLOG_SECONDS
+            and books.finished_since > 2 * books.deepest_queue
+        )
+
+    def _close(self, period: Period) -> None:
+        controller, source = period.controller, period.source
+        books, traffic = self._books[controller], self.traffic.totals(controller.kind)
+        del books.periods[source]
+        period.traffic, period.backlogged = (
+            traffic.since(books.traffic.get(source, Totals())),
+            self._backlogged(controller),
+        )
+        books.closed_at[source], books.traffic[source] = period.end, traffic
+        if source == "metrics":
+            self._record(controller, period.end, source)
+        elif not controller.samples:
+            self._record(controller, min(period.end, controller.logged_at), source)
+        for reader in self.readers:
+            reader.on_period(period)
+
+    def _record(self, controller: Controller, time: float, source: Source) -> None:
+        if record := self._books[controller].account.close(time, source, self.traffic.totals(controller.kind)):
+            self.context.emit(record)
+
+    def _books_of(self, controller: Controller) -> _Books:
+        if controller not in self._books:
+            self._books[controller] = _Books(Account(controller))
+            self.traffic.totals(controller.kind)
+        return self._books[controller]
+
+
+class ReconcileRule(Rule):
+    """A rule that reads what the join has traced to a controller."""
+
+    def __init__(self, join: Join) -> None:
+        super().__init__(join.context)
+        self.join = join
+        join.readers.append(self)
+
+    def on_pass(self, done: Pass) -> None:
+        """Called for each logged reconcile."""
+
+    def on_sample(self, controller: Controller, sample: ControllerSample) -> None:
+        """Called for each live sample of metrics that counts."""
+
+    def on_period(self, period: Period) -> None:
+        """Called every few seconds for each source that shows a controller at work."""
+
+    def on_deletion(self, change: Change) -> None:
+        """Called when an object is gone."""
+
+    def can_see(self, finding: Finding) -> bool:
+        return self.join.hears(finding)
+
+
+def masked_error(error: str, key: ObjectKey) -> str:
+    return _masked(error, key.namespace, key.name)
+
+
+@lru_cache(4096)
+def _masked(error: str, namespace: str, name: str) -> str:
+    """Names are blanked where they stand alone or begin a child's name. A short one must be quoted or in a path."""
+    for word, blank in ((name, "<name>"), (namespace, "<namespace>")):
+        if word and word in error:
+            before = r"(?<![\w.<-])" if len(word) > 3 else r"(?<=[\"'/=])"
+            error = re.sub(rf"{before}{re.escape(word)}(?!\w)", blank, error)
+    return clip(mask(error), 300) or "an error that the log does not name"
+
+
+def noun_of(kind: GroupKind | None) -> str:
+    return kind.kind if kind else "object"

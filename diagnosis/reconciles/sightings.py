@@ -1,0 +1,72 @@
+"""Faults that are moments rather than states: each sighting keeps its finding open for a quiet period."""
+
+from collections import deque
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from diagnosis.objects import Json, ObjectKey
+from diagnosis.prose import counted
+from diagnosis.times import format_time
+
+Cause = TypeVar("Cause", bound=Hashable)
+
+_FRESH_SECONDS = 6.0  # longer than the ledger waits between updates, so that the last count gets through
+_REMEMBERED_SECONDS = 3600.0
+_MOST_CAUSES = 1000
+_MOST_OBJECTS = 5000
+
+
+@dataclass(slots=True)
+class Seen:
+    first: float
+    last: float
+    count: int = 0
+    objects: dict[ObjectKey, None] = field(default_factory=dict)
+    examples: deque[Json] = field(default_factory=lambda: deque(maxlen=5))
+    noticed_at: float | None = None  # the assessment that first took in the last one
+
+    @property
+    def members(self) -> list[ObjectKey]:
+        return [key for key in self.objects if key.name]
+
+    @property
+    def subject(self) -> str:
+        """` on Widget shop/a`, ` on 3 Widgets`, or nothing when the log names no object."""
+        members = self.members
+        if len(members) > 1:
+            return f" on {counted(len(members), members[0].kind or 'object')}"
+        return f" on {str(members[0]).strip()}" if members else ""
+
+    def evidence(self, source: str) -> Json:
+        return {
+            "source": source,
+            "since": format_time(self.first),
+            "count": self.count,
+            "examples": list(self.examples),
+        }
+
+
+class Sightings(Generic[Cause]):
+    def __init__(self) -> None:
+        self._seen: dict[Cause, Seen] = {}
+
+    def add(self, cause: Cause, key: ObjectKey, time: float, **example: object) -> None:
+        if cause not in self._seen and len(self._seen) >= _MOST_CAUSES:
+            return
+        seen = self._seen.setdefault(cause, Seen(time, time))
+        seen.last, seen.count, seen.noticed_at = max(seen.last, time), seen.count + 1, None
+        if len(seen.objects) < _MOST_OBJECTS:
+            seen.objects[key] = None
+        seen.examples.append({"time": format_time(time), "object": str(key).strip(), **example})
+
+    def remembered(self) -> Iterator[tuple[Cause, Seen]]:
+        return iter(self._seen.items())
+
+    def fresh(self, now: float) -> Iterator[tuple[Cause, Seen]]:
+        for cause, seen in list(self._seen.items()):
+            seen.noticed_at = seen.noticed_at or now
+            if now - seen.noticed_at <= _FRESH_SECONDS:
+                yield cause, seen
+            elif now - seen.noticed_at > _REMEMBERED_SECONDS:
+                del self._seen[cause]
