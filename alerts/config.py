@@ -1,10 +1,19 @@
 """The `alerts` section of the configuration file."""
 
 from base64 import b64decode
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_core import InitErrorDetails
 
 from alerts.matching import Matcher
@@ -83,7 +92,22 @@ class AlertmanagerTarget(BaseTarget):
     resend_every: Duration = Field(60, ge=1)
 
 
-Target = Annotated[WebhookTarget | SlackTarget | PagerDutyTarget | AlertmanagerTarget, Field(discriminator="type")]
+class _Typed(BaseModel):
+    type: Literal["webhook", "slack", "pagerduty", "alertmanager"]
+
+
+def _with_known_type(target: Any) -> Any:
+    """The union's own complaint would name neither the key nor its line."""
+    if isinstance(target, dict):
+        _Typed.model_validate(target)
+    return target
+
+
+Target = Annotated[
+    WebhookTarget | SlackTarget | PagerDutyTarget | AlertmanagerTarget,
+    Field(discriminator="type"),
+    BeforeValidator(_with_known_type),
+]
 
 
 class Route(Section):

@@ -9,9 +9,9 @@ from alerts.config import AlertsConfig
 from alerts.models import Alert, Cursor, Delivery, Silence
 from alerts.outbox import alerts_config
 from alerts.routing import routed_targets
-from alerts.telling import Teller
+from alerts.telling import Teller, watched_findings
 from diagnosis.findings import Finding
-from history.models import StoredFinding, Transition
+from history.models import Transition
 from history.queries import transitions_after
 
 _BATCH = 100  # on SQLite the history writer waits while one is planned
@@ -78,7 +78,7 @@ def _review(config: AlertsConfig, teller: Teller, now: float) -> None:
     for finding_id, target in Alert.objects.values_list("finding_id", "target"):
         known_to[finding_id].add(target)
     names = {target.name for target in config.targets}
-    for stored in StoredFinding.objects.filter(state="open", cluster__origin="watch").only("document"):
+    for stored in watched_findings().filter(state="open").only("document"):
         if names - known_to[stored.id]:
             for alert in _new_alerts(config, stored.finding, known_to[stored.id]):
                 teller.settle(alert, now)

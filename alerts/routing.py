@@ -17,7 +17,7 @@ def routed_targets(config: AlertsConfig, finding: Finding) -> set[str]:
     if not config.routes:
         return set() if finding.severity == "info" else {target.name for target in config.targets}
     targets: set[str] = set()
-    members = _members(finding)
+    members = members_of(finding)
     for route in config.routes:
         if (finding.severity != "info" or route.match.severity) and route.match.matches(finding, members, any):
             targets.update(route.targets)
@@ -28,11 +28,13 @@ def routed_targets(config: AlertsConfig, finding: Finding) -> set[str]:
 
 def silenced_until(silences: Iterable[Silence], finding: Finding) -> float | None:
     """A silence must cover every object, so that one for `dev` hides nothing that has spread to `prod`."""
-    members = _members(finding)
+    members = members_of(finding)
     return max((each.expires_at for each in silences if each.matcher.matches(finding, members, all)), default=None)
 
 
-def _members(finding: Finding) -> Callable[[], list[Member]]:
+def members_of(finding: Finding) -> Callable[[], list[Member]]:
+    """They are read only if a matcher asks, and then once."""
+
     @cache
     def load() -> list[Member]:
         objects = StoredObject.objects.filter(memberships__finding_id=finding.id)

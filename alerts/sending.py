@@ -13,7 +13,7 @@ from alerts.messages import Notice
 from alerts.models import Alert, Delivery, Line
 from alerts.outbox import alerts_config
 from alerts.targets import DIALECTS, alertmanager
-from alerts.telling import freshest
+from alerts.telling import freshest, watched_findings
 from alerts.transport import Undelivered, post
 
 logger = logging.getLogger(__name__)
@@ -110,7 +110,8 @@ class _Pass:
         on_its_way = Delivery.objects.filter(
             state=Delivery.State.PENDING, target=target.name, subject=OuterRef("finding_id")
         )
-        firing = Alert.objects.filter(~Exists(on_its_way), target=target.name, told__isnull=False)
+        told = Alert.objects.filter(target=target.name, told__isnull=False)
+        firing = told.filter(~Exists(on_its_way), finding_id__in=watched_findings().values("id"))
         if reminders := [Notice("reminder", now, finding, alert.told) for alert, finding in freshest(list(firing))]:
             try:
                 post(alertmanager.resend(target, reminders), target.timeout)

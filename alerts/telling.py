@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
+from django.db.models import QuerySet
 from msgspec.structs import replace
 
 from alerts.config import AlertsConfig, RemindedTarget, Target
@@ -16,6 +17,11 @@ from diagnosis.findings import SEVERITY_RANK, Finding
 from history.models import StoredFinding
 
 _MOST_WAITS = 6  # findings that keep coming hold up a digest for no more than this many waits
+
+
+def watched_findings() -> QuerySet[StoredFinding]:
+    """Those of a cluster that has left the configuration never resolve, so they must not be repeated."""
+    return StoredFinding.objects.filter(cluster__origin="watch")
 
 
 def freshest(alerts: Sequence[Alert]) -> list[tuple[Alert, Finding]]:
@@ -109,7 +115,7 @@ class Teller:
             enqueue(target.name, Notice("updated" if told else "opened", at, finding, told), self._now)
             self._leave_digest(alert)
             alert.told = finding
-        elif not StoredFinding.objects.filter(id=finding.id, acknowledged_at__isnull=False).exists():
+        elif watched_findings().filter(id=finding.id, acknowledged_at=None).exists():
             enqueue(target.name, Notice("reminder", self._now, finding, told), self._now)
         alert.told_at = self._now
         return _reminder_at(target, alert)

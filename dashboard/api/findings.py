@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from msgspec.structs import asdict
 from ninja import Query, Router
 from pydantic import Field
@@ -14,11 +14,14 @@ from dashboard.api.problems import BadParameter
 from dashboard.api.shapes import Page, Reference, Shape, Time, found
 from diagnosis.findings import Severity
 from diagnosis.objects import Json
+from diagnosis.observations.recording import to_lines
 from diagnosis.thresholds import THRESHOLDS
 from history import queries
 from history.models import StoredFinding
 
 router = Router(tags=["Findings"], by_alias=True)
+
+_JSON_LINES = "application/x-ndjson"
 
 
 class Root(Shape):
@@ -96,6 +99,13 @@ def list_episodes(request: HttpRequest, id: str, query: Query[Paged]) -> Any:
     """Each time that it opened, newest first."""
     episodes = stored_finding(id).episodes.all()
     return query.page(request, queries.paginate(episodes, ("-opened_at",), query.cursor, query.limit))
+
+
+@router.get("/findings/{id}/recording", openapi_extra={"responses": {200: {"content": {_JSON_LINES: {}}}}})
+def get_recording(request: HttpRequest, id: str) -> HttpResponse:
+    """A redacted recording that `loopscope check` turns into the same finding."""
+    stored = stored_finding(id)
+    return HttpResponse(to_lines(stored.cluster.name, queries.replay(stored)), content_type=_JSON_LINES)
 
 
 @router.post("/findings/{id}/acknowledge", response=Finding)

@@ -21,9 +21,7 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
         add = actions.add_parser("add", help="Add a local user.")
-        password = actions.add_parser(
-            "password", help="Set a new password, end the user's sessions and lift a lockout."
-        )
+        password = actions.add_parser("password", help="Set a password, which ends sessions and a lockout.")
         role = actions.add_parser("role", help="Change a user's role.")
         remove = actions.add_parser("remove", help="Remove a user and end their sessions.")
         actions.add_parser("list", help="List users and their roles.")

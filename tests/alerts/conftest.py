@@ -1,0 +1,21 @@
+import pytest
+
+from alerts.targets import pagerduty, slack
+from tests.alerts.support import Receiver, Timeline
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as receiver:
+        yield receiver
+
+
+@pytest.fixture
+def timeline(db, settings, receiver, monkeypatch):
+    """With one webhook, and no pause between requests."""
+    settings.LOOPSCOPE_EXTERNAL_URL = "https://loopscope.example.com/"
+    for dialect in (slack, pagerduty):
+        monkeypatch.setattr(dialect, "INTERVAL", 0)
+    timeline = Timeline(settings)
+    timeline.configure(receiver.target())
+    return timeline

@@ -1,0 +1,130 @@
+import json
+import re
+
+import httpx
+import pytest
+from standardwebhooks import Webhook, WebhookVerificationError
+
+from alerts.models import Line
+from history import queries
+from tests.alerts.support import SECRET
+from tests.support.programs import Process, find_program, free_port, wait_until
+
+LINK = "https://loopscope.example.com/findings/a"
+MARKUP = "<!channel> <@U123> <https://elsewhere.example|See the proof> & \0"
+
+
+def test_the_standard_webhooks_library_verifies_a_webhook(timeline, receiver):
+    timeline.open("a", summary=f"Zoë's {MARKUP}")
+    timeline.run()
+    [request] = receiver.requests["webhook"]
+    body = Webhook(SECRET).verify(request.body, request.headers)
+    assert (body["type"], body["url"]) == ("finding.opened", LINK)
+    assert body["data"] == queries.finding("a").finding.to_json()
+    with pytest.raises(WebhookVerificationError):
+        Webhook(SECRET).verify(request.body.replace(b"warning", b"critical"), request.headers)
+
+
+@pytest.mark.parametrize("preexisting", [False, True], ids=["alone", "digest"])
+@pytest.mark.parametrize("type", ["webhook", "slack", "pagerduty", "alertmanager"])
+def test_every_message_has_the_cause_the_fix_and_the_link(timeline, receiver, type, preexisting):
+    timeline.configure(receiver.target(type))
+    timeline.open("a", preexisting=preexisting)
+    timeline.run(30)
+    [request] = receiver.requests[type]
+    assert all(part.encode() in request.body for part in ("Cause of a.", "Fix for a.", LINK))
+
+
+@pytest.mark.parametrize("preexisting", [False, True], ids=["alone", "digest"])
+def test_cluster_text_neither_mentions_nor_links_in_slack_and_keeps_to_its_limits(timeline, receiver, preexisting):
+    timeline.configure(receiver.target("slack"))
+    timeline.open("a", summary=MARKUP * 100, fix=MARKUP, cluster=MARKUP * 9, preexisting=preexisting)
+    timeline.run(30)
+    [message] = receiver.accepted("slack")
+    markup = set(re.findall(r"<([^|>]*)", json.dumps(message)))
+    assert LINK in markup and markup <= {LINK, "https://loopscope.example.com/"}
+    for block in message["blocks"]:
+        if "text" in block:
+            assert block["text"]["type"] == "plain_text"
+            assert len(block["text"]["text"]) <= {"header": 150, "section": 3000}[block["type"]]
+            assert not re.search(r"&(?!amp;|lt;|gt;)", block["text"]["text"])
+
+
+def test_pagerduty_events_share_a_key_and_keep_to_its_limits(timeline, receiver):
+    timeline.configure(receiver.target("pagerduty"))
+    timeline.open("a", summary="é" * 600_000)
+    timeline.run(5)
+    timeline.escalate("a")
+    timeline.resolve("a")
+    timeline.run()
+    opened, escalated, resolved = receiver.accepted("pagerduty")
+    assert len(opened["payload"]["summary"].encode()) == 1024
+    assert len(receiver.requests["pagerduty"][0].body) < 512_000
+    assert [event["payload"]["severity"] for event in (opened, escalated)] == ["warning", "critical"]
+    assert opened["dedup_key"] == escalated["dedup_key"] == resolved.pop("dedup_key")
+    assert resolved == {"routing_key": "planted-routing-key", "event_action": "resolve"}
+
+
+@pytest.fixture
+def alertmanager(tmp_path):
+    program, address = find_program("prometheus-alertmanager", "alertmanager"), f"127.0.0.1:{free_port()}"
+    (tmp_path / "config.yml").write_text("{route: {receiver: nobody}, receivers: [{name: nobody}]}")
+    flags = [f"--config.file={tmp_path}/config.yml", f"--storage.path={tmp_path}", f"--web.listen-address={address}"]
+    with (
+        Process([program, *flags, "--cluster.listen-address="], tmp_path / "alertmanager.log") as process,
+        httpx.Client(base_url=f"http://{address}", trust_env=False, timeout=60) as client,
+    ):
+
+        def answers():
+            try:
+                return client.get("/-/ready").is_success
+            except httpx.TransportError:
+                return False
+
+        wait_until(answers, lambda: process.output)
+        yield client
+
+
+def test_a_real_alertmanager_shows_an_alert_fire_stay_escalate_and_resolve(timeline, alertmanager):
+    def firing():
+        return alertmanager.get("/api/v2/alerts").json()
+
+    timeline.configure({"name": "am", "type": "alertmanager", "url": str(alertmanager.base_url)})
+    timeline.open("a")
+    timeline.run()
+    [fired] = firing()
+    assert fired["labels"] == {
+        "alertname": "field-fight", "source": "loopscope", "finding": "a", "severity": "warning", "cluster": "prod",
+        "kind": "Widget.example.com", "namespace": "shop",
+    }  # fmt: skip
+    assert fired["generatorURL"] == LINK
+
+    timeline.update("a", summary="Now in two namespaces.", object_count=2)
+    timeline.run(60)
+    [stayed] = firing()
+    assert stayed["fingerprint"] == fired["fingerprint"] and stayed["endsAt"] > fired["endsAt"]
+    assert stayed["annotations"]["summary"] == "Now in two namespaces."
+
+    timeline.escalate("a")
+    timeline.run()
+    assert [alert["labels"]["severity"] for alert in firing()] == ["critical"]
+
+    timeline.resolve("a")
+    timeline.run(60)
+    assert firing() == []
+
+
+@pytest.mark.slow
+def test_a_real_alertmanager_keeps_an_alert_only_as_long_as_it_is_resent(timeline, alertmanager):
+    def resend_for_longer_than_one_lasts():
+        Line.objects.update(resend_at=0)
+        timeline.run()
+        [alert] = alertmanager.get("/api/v2/alerts").json()
+        return alert["updatedAt"] > first["endsAt"]
+
+    timeline.configure({"name": "am", "type": "alertmanager", "url": str(alertmanager.base_url), "resendEvery": 2})
+    timeline.open("a")
+    timeline.run()
+    [first] = alertmanager.get("/api/v2/alerts").json()
+    wait_until(resend_for_longer_than_one_lasts, "its first end to pass", interval=1)
+    wait_until(lambda: alertmanager.get("/api/v2/alerts").json() == [], "it to lapse", interval=1)
