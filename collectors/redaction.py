@@ -17,6 +17,7 @@ _WORDS = (
 # The word has to end the key, which leaves out references such as `secretName`, `tokenRef` and `passwordFile`.
 _CREDENTIAL_KEY = re.compile(rf"(?:{_WORDS}|(?:^|_)pass)s?(?:_?(?:data|value|base64|b64|hash|pem|json))?$")
 _REFERENCE_KEY = re.compile(r"(?:existing|pull|tls|cert|certificate|ca|from)_?secrets?$")
+_REFERS = re.compile(r"(?:^name|Name|Ref|From|^path)$")
 _IN_TEXT = re.compile(
     rf"""(?:{_WORDS.replace("_?", "[_.-]?")})\\?["']?[ \t]*[:=][ \t]*(?:(?:bearer|basic)[ ]+)?
             (?:\\?"(?P<quoted>[^"\n]+?)\\?"|'(?P<single>[^'\n]+)'|(?P<bare>[^\s"'\\,;&{{\[|>][^\s"'\\,;&]*))
@@ -106,9 +107,11 @@ class Redactor:
         if isinstance(value, str):
             return self.hash(value) if is_credential and value else self._redact_string(value)
         if isinstance(value, dict):
-            if is_credential:  # a mapping under such a key is a reference, unless it has the value inline
-                for key in value.keys() & {"value", "data", "inline", "plain", "stringData"}:
-                    value[key] = self.hash(value[key])
+            if is_credential:
+                is_reference = any(_REFERS.search(key) for key in value)
+                for key, below in value.items():
+                    if isinstance(below, str) and (key in ("value", "data", "inline") or not is_reference):
+                        value[key] = self.hash(below)
             if "apiVersion" in value:
                 self._redact_object(value)
             else:
@@ -119,7 +122,7 @@ class Redactor:
                 is_flag = isinstance(entry, str) and entry.startswith("--")
                 value[position] = self._redacted(entry, is_credential or (after_flag and not is_flag))
                 after_flag = is_flag and "=" not in entry and _is_credential(entry)
-        elif is_credential and type(value) is int:
+        elif is_credential and type(value) is int and value > 9999:  # less is a count, as in `maxTokens`
             return self.hash(value)
         return value
 

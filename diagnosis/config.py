@@ -1,9 +1,10 @@
 """The part of the configuration file that tunes diagnosis."""
 
 from fnmatch import fnmatchcase
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic_core import PydanticCustomError
 
 from diagnosis.cel import Expression
 from diagnosis.findings import Fault
@@ -21,6 +22,9 @@ def _known_rule(rule: str) -> str:
     return rule
 
 
+RuleName = Annotated[str, AfterValidator(_known_rule)]
+
+
 class Tuning(Section):
     """One rule's thresholds, and under `kinds` the same again for single kinds."""
 
@@ -34,7 +38,7 @@ class Ignore(Section):
     """`namespace`, `name` and `field` may hold `*`."""
 
     reason: str = Field(min_length=1)
-    rule: str | None = None
+    rule: RuleName | None = None
     kind: str | None = None
     namespace: str | None = None
     name: str | None = None
@@ -44,8 +48,6 @@ class Ignore(Section):
     def _selects_something(self) -> Self:
         if not (self.rule or self.kind or self.field or self.names_objects):
             raise ValueError("say what to ignore: a rule, kind, namespace, name or field")
-        if self.rule:
-            _known_rule(self.rule)
         return self
 
     @property
@@ -83,7 +85,7 @@ class Quirk(Section):
 
 
 class DiagnosisConfig(Section):
-    rules: dict[str, Tuning] = {}
+    rules: dict[RuleName, Tuning] = {}
     ignore: list[Ignore] = []
     health: list[HealthOverride] = []
     quirks: list[Quirk] = []
@@ -94,8 +96,12 @@ class DiagnosisConfig(Section):
     @classmethod
     def _known_thresholds(cls, rules: dict[str, Tuning]) -> dict[str, Tuning]:
         for rule, tuning in rules.items():
-            known = THRESHOLDS[_known_rule(rule)]
-            for name in (name for given in (tuning.model_extra or {}, *tuning.kinds.values()) for name in given):
-                if name not in known:
-                    raise ValueError(f"{rule} has no threshold {name!r}; it has {', '.join(known)}")
+            given = [(name,) for name in tuning.model_extra or {}]
+            for *within, name in [
+                *given,
+                *(("kinds", kind, name) for kind, own in tuning.kinds.items() for name in own),
+            ]:
+                if name not in THRESHOLDS[rule]:
+                    details = {"known": ", ".join(THRESHOLDS[rule]), "within": (rule, *within, name)}
+                    raise PydanticCustomError("threshold", "no such threshold; this rule has {known}", details)
         return rules

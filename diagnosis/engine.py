@@ -105,7 +105,10 @@ class Engine:
                 self._publish(tracker.drop(kind, namespace, time))
                 coverage.ended(kind, namespace, time)
                 self._output.append(observation)
-            case SourceStatus() | FirstListingDone():
+            case FirstListingDone(time=time):
+                tracker.ready_at = min(tracker.ready_at, time)
+                self._output.append(observation)
+            case SourceStatus():
                 self._output.append(observation)
             case ResumePoint():
                 self._output.append(observation)

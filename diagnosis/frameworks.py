@@ -21,4 +21,4 @@ def framework_of(context: Context, kind: GroupKind, managers: Iterable[str]) -> 
 
 
 def advise(general: str, specifics: Mapping[str, str], framework: str | None) -> str:
-    return f"{general} {specifics[framework]}" if framework in specifics else general
+    return f"{general} {specifics[framework]}" if framework and framework in specifics else general

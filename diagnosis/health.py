@@ -108,9 +108,12 @@ def _state_of(condition: Condition, *, summarised: bool, busy: bool) -> State | 
             return None
         return "progressing" if tone == "bad" and reason == "busy" else _STATE_OF[tone]
     if condition.status == "True":
-        return "healthy" if tone == "good" and (condition.type in _SUMMARIES or not summarised) else None
+        is_good = tone == "good" or (tone is None and reason is None and condition.type.endswith(("ed", "able")))
+        return "healthy" if is_good and (condition.type in _SUMMARIES or not summarised) else None
     if summarised and condition.type not in _BESIDE_SUMMARIES:
         return None
+    if reason == "busy" and not (summarised or tells_of_failure(condition.message)):
+        return "progressing"
     if tone is None or condition.type.lower() in _NORMAL_WHEN_FALSE:
         return "degraded" if condition.status == "False" and reason == "bad" and tone is None else None
     if reason == "paused":
@@ -136,7 +139,7 @@ def _phases(status: Json) -> Iterator[Health]:
         if key in ("ready", "healthy", "readyToUse") and isinstance(value, bool):
             yield HEALTHY if value else Health("progressing", f"status.{key} is false")
         elif words and words[-1] in _PHASE_WORDS:
-            if key in _PHASE_WORDS and isinstance(value, dict):
+            if isinstance(value, dict):
                 value = value.get("status") or value.get("state") or value.get("phase")
             if not isinstance(value, str) or not value:
                 continue
@@ -162,7 +165,8 @@ def _errors(status: Json) -> Iterator[Health]:
 
 
 def _counts(obj: Json, status: Json) -> Iterator[Health]:
-    asked = (dig(obj, "spec", "replicas"), status.get("desiredNumberScheduled"), dig(obj, "spec", "instances"))
+    spec = mapping(obj.get("spec"))
+    asked = (spec.get("replicas"), spec.get("instances"), status.get("desiredNumberScheduled"), status.get("replicas"))
     wanted = next((count for count in map(integer, asked) if count is not None), None)
     counts = [count for key in _READY_COUNTS if (count := integer(status.get(key))) is not None]
     if wanted is None or not (counts or ("replicas" in status and "conditions" not in status)):

@@ -131,6 +131,8 @@ class Ledger:
         if not (worse or changed or now - standing.reported_at >= refresh):
             return
         finding = replace(self._describe(was.id, fault, now, was.opened_at), severity=severity, preexisting=preexisting)
+        if was.evidence.get("diffs") and not fault.evidence.get("diffs"):  # the write was seen before a restart
+            finding = replace(finding, evidence=finding.evidence | {"diffs": was.evidence["diffs"]})
         if joined:
             finding = _with_joined(finding, joined)
         standing.finding, standing.members = finding, fault.members

@@ -22,6 +22,7 @@ class Tracker:
         self._context = context
         self._inventory = context.inventory
         self._unlisted: dict[tuple[GroupKind, str], set[ObjectKey]] = {}
+        self.ready_at = float("inf")  # a kind that is installed later has no past to excuse it
         self.ever_listed: set[tuple[GroupKind, str]] = set()
 
     def see(self, seen: ObjectSeen) -> list[Change]:
@@ -75,7 +76,8 @@ class Tracker:
         since = Since(seen.time, seen.time, seen.time, preexisting=False)
         if not is_write:
             first_listing = self.ever_listed.isdisjoint([(kind, ""), (kind, key.namespace)])
-            since = _claimed_since(obj, health, seen.time, preexisting=first_listing)
+            created = parse_time(dig(obj, "metadata", "creationTimestamp")) or 0.0
+            since = _claimed_since(obj, health, seen.time, preexisting=first_listing and created + 1 <= self.ready_at)
         tracked = Tracked(
             key=key,
             kind=kind,

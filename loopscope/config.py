@@ -41,7 +41,7 @@ def load_config(path: Path | None) -> Config:
         if root is None:
             return Config()
         _prepare(path, root, set())
-        return Config.model_validate(loader.construct_document(root), by_name=False)  # type: ignore[no-untyped-call]
+        return Config.model_validate(loader.construct_document(root), by_name=False)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
@@ -78,7 +78,7 @@ def _prepare(path: Path, node: yaml.Node, visited: set[int]) -> None:
 
 def _explain(path: Path, node: Any, mistake: Any) -> str:
     line, key = node.start_mark.line, ""
-    for step in mistake["loc"]:
+    for step in (*mistake["loc"], *mistake.get("ctx", {}).get("within", ())):
         if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
             node = node.value[step]
             line, key = node.start_mark.line, f"{key}[{step}]"

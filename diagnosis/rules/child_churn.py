@@ -124,7 +124,7 @@ class ChildChurn(Rule):
         if pace.count < limits["repeats"] or not (backlogged or pace.brisk_for(limits["period"]) >= limits["after"]):
             return False
         if not brood.is_recreating:
-            return brood.created > _largest_count(inventory.read(brood.owner).get("spec"))
+            return brood.created - brood.deleted > _largest_count(inventory.read(brood.owner).get("spec"))
         # A rollout replaces each child once, perhaps after creating it once.
         living = sum(child.kind == kind for child in inventory.children(brood.owner))
         return brood.deleted > living + 1

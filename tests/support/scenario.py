@@ -25,6 +25,7 @@ class Scenario:
         self.output = []
         self._versions = itertools.count(1)
         self._watched = set()
+        self._partial = set()
 
     @property
     def stamp(self):
@@ -59,6 +60,7 @@ class Scenario:
         by="kubectl",
         listed=False,
         owner=None,
+        partial=False,
         **content,
     ):
         """Returns the object, which `write` then keeps current."""
@@ -70,6 +72,8 @@ class Scenario:
             ]
         metadata |= {"creationTimestamp": self.stamp, "managedFields": [], **content.pop("metadata", {})}
         obj = {"apiVersion": api_version, "kind": kind, "metadata": metadata, **content}
+        if partial:
+            self._partial.add(metadata["uid"])
         if not listed:
             self.watch(GroupKind.of(obj))
         self._send("ADDED", obj, by, content, listed)
@@ -82,6 +86,10 @@ class Scenario:
         if obj != before:
             obj["metadata"]["generation"] += obj.get("spec") != before.get("spec")
             self._send("MODIFIED", obj, by, patch, listed)
+
+    def touch(self, obj):
+        """A new version in which nothing visible differs."""
+        self._send("MODIFIED", obj, None, {}, False)
 
     def delete(self, obj):
         self._send("DELETED", obj, None, {}, False)
@@ -112,7 +120,7 @@ class Scenario:
             for other in entries.values():
                 _own(other["fieldsV1"], written, owns=other is entry)
             metadata["managedFields"] = [entry for entry in entries.values() if entry["fieldsV1"]]
-        self.observe(ObjectSeen(self.now, event, copy.deepcopy(obj), listed))
+        self.observe(ObjectSeen(self.now, event, copy.deepcopy(obj), listed, metadata["uid"] in self._partial))
 
 
 def _merge(target, patch):

@@ -50,8 +50,11 @@ class Field:
         if len(self.values) > 2:
             key = next((step for step in reversed(self.path) if isinstance(step, str)), "")
             few_values = self._seen is not None and len(self._seen) <= _FEW_VALUES and self._is_periodic()
-            values = _where_they_differ(self.values)
-            self.nature = nature_of(key, values, _holder(obj, self.path), self.pace.last, few_values=few_values)
+            # What the field held before the run began tells nothing of the run.
+            values = _where_they_differ(self.values[1:] if len(self.values) > 3 else self.values)
+            siblings = _holder(obj, self.path) | {f"spec {name}": v for name, v in mapping(obj.get("spec")).items()}
+            contested = len(self.managers) > 1
+            self.nature = nature_of(key, values, siblings, self.pace.last, few_values=few_values, contested=contested)
 
     def _add(self, value: Any) -> None:
         self.values.append(comparable(value))

@@ -42,7 +42,7 @@ class Loop:
         active = []
         for key, member in list(self.members.items()):
             pace, current = member.verdict.cause.pace, member.trail.verdict
-            if current and current.cause is member.verdict.cause and pace.is_alive(now):
+            if current and current[:2] == member.verdict[:2] and pace.is_alive(now):
                 active.append(member)
             elif now - pace.last > _LINGER or not self.fault or (current and current.rule != self.rule):
                 del self.members[key]

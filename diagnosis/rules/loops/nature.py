@@ -24,6 +24,7 @@ class Nature(Enum):
     RESTAMP = "a new transition time"
     CLOCK = "a new timestamp"
     HIDDEN = "new content"  # of an object that is watched as metadata only
+    GENERATION = "the generation that its last write raised"
     EMPTY = "nothing"
     # The rest are not causes.
     PASSENGER = "a by-product"
@@ -103,11 +104,18 @@ def comparable(value: Any) -> Any:
     return value
 
 
-def nature_of(key: str, values: Sequence[Any], siblings: Json, now: float, *, few_values: bool) -> Nature:
-    """`values` are the latest, oldest first. `few_values` says that the whole run has kept to two or three."""
+def nature_of(
+    key: str, values: Sequence[Any], siblings: Json, now: float, *, few_values: bool, contested: bool
+) -> Nature:
+    """`values` are the latest, oldest first; `siblings` are the fields beside this one and its namesakes in spec.
+
+    `few_values` says that the whole run has gone round two or three values; `contested`, that it has several writers.
+    """
     words = frozenset(words_of(key))
     if "generation" in words and not words.isdisjoint(("observed", "reconciled", "applied")):
-        return Nature.PASSENGER
+        return Nature.GENERATION
+    if contested and _keeps_coming_back(values):
+        return Nature.REVERSAL
     present = [value for value in values if value is not None and value != MISSING]
     if all(type(value) in (int, float) for value in present):
         if _returns(values) and few_values:
@@ -115,7 +123,7 @@ def nature_of(key: str, values: Sequence[Any], siblings: Json, now: float, *, fe
         return _of_numbers(words, present, siblings, now) if len(present) == len(values) else Nature.NEWS
     texts = [str(value) for value in values]
     if _returns(texts):
-        is_quantity = len({_NUMBER.sub("#", str(value)) for value in present}) == 1
+        is_quantity = len({_NUMBER.sub("#", each) for each in texts}) == 1
         return Nature.MEASUREMENT if is_quantity and not few_values else Nature.REVERSAL
     masked = [mask(each) for each in texts]
     if all(old != new for old, new in pairwise(masked)) and _returns(masked) and len(set(masked)) <= 3:
@@ -129,6 +137,11 @@ def _returns(values: Sequence[Any]) -> bool:
     return len(values) - distinct >= max(1, distinct - 1)
 
 
+def _keeps_coming_back(values: Sequence[Any]) -> bool:
+    """Whether every other change puts back one value, whatever came between."""
+    return len(values) >= 5 and any(len(set(values[start::2])) == 1 for start in (0, 1))
+
+
 def _of_numbers(words: frozenset[str], numbers: Sequence[float], siblings: Json, now: float) -> Nature:
     steps = [new - old for old, new in pairwise(numbers)]
     rising, falling = all(step > 0 for step in steps), all(step < 0 for step in steps)
@@ -140,7 +153,7 @@ def _of_numbers(words: frozenset[str], numbers: Sequence[float], siblings: Json,
     if not (rising or falling):
         scattered = min(numbers) > 1e6 and max(numbers) > 2 * min(numbers) and not measured
         return Nature.RANDOM if scattered or not words.isdisjoint(_ID_WORDS) else Nature.MEASUREMENT
-    if falling or not words.isdisjoint(_PROGRESS_WORDS) or _has_end(siblings, numbers[-1]):
+    if falling or not words.isdisjoint(_PROGRESS_WORDS) or _has_end(words, siblings, numbers[-1]):
         return Nature.PROGRESS
     by_one = sum(step == 1 for step in steps) >= 0.7 * len(steps)
     return (
@@ -150,9 +163,9 @@ def _of_numbers(words: frozenset[str], numbers: Sequence[float], siblings: Json,
     )
 
 
-def _has_end(siblings: Json, reached: float) -> bool:
+def _has_end(words: frozenset[str], siblings: Json, reached: float) -> bool:
     return any(
-        type(value) in (int, float) and value > reached and not _END_WORDS.isdisjoint(words_of(key))
+        type(value) in (int, float) and value > reached and not (_END_WORDS | words).isdisjoint(words_of(key))
         for key, value in siblings.items()
     )
 

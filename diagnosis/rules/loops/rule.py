@@ -5,9 +5,11 @@ from functools import partial
 
 from diagnosis.changes import Change
 from diagnosis.context import Context
-from diagnosis.findings import SEVERITY_RANK, Fault
+from diagnosis.findings import SEVERITY_RANK, Fault, Finding
 from diagnosis.inventory import Tracked
 from diagnosis.objects import LEASE, GroupKind
+from diagnosis.observations.base import Observation
+from diagnosis.reconciles.noop_writes import NoOpWrites
 from diagnosis.rule import Rule
 from diagnosis.rules.loops.empty_writes import EmptyWrites
 from diagnosis.rules.loops.loop import Loop, Member, cause_of
@@ -29,16 +31,24 @@ class WriteLoops(Rule):
         self._trails: dict[Tracked, Trail] = {}
         self._loops: dict[tuple[str, GroupKind, str], Loop] = {}
         self._empty_writes = EmptyWrites(context)
+        self._no_op_writes = NoOpWrites(context)
         self._swept_at = 0.0
 
     def on_change(self, change: Change) -> None:
         tracked = change.tracked
+        self._no_op_writes.on_change(change)
         if change.event == "deleted":
             if trail := self._trails.pop(tracked, None):
                 trail.verdict = None
         elif change.is_write and change.old is not None and tracked.kind != LEASE:
             self._follow(change)
             self._empty_writes.on_change(change)
+
+    def on_observation(self, observation: Observation) -> None:
+        self._no_op_writes.on_observation(observation)
+
+    def can_see(self, finding: Finding) -> bool:
+        return self._no_op_writes.can_see(finding) if "source" in finding.evidence else super().can_see(finding)
 
     def assess(self, now: float) -> Iterator[Fault]:
         if now - self._swept_at > _SWEEP_SECONDS:
@@ -47,6 +57,7 @@ class WriteLoops(Rule):
         self.context.looping.clear()
         faults = [fault for loop in list(self._loops.values()) if (fault := self._assess_loop(loop, now))]
         yield from self._without_echoes(faults)
+        yield from self._no_op_writes.assess(now)
         yield from self._empty_writes.assess(now)
 
     def _follow(self, change: Change) -> None:
@@ -57,10 +68,10 @@ class WriteLoops(Rule):
         limits = context.thresholds(trail.verdict.rule if trail.verdict else "volatile-field", tracked.kind)
         in_ci = context.profile == "ci"
         if tracked.owner_uids:
-            trail.excuse(context.inventory.owners_edited_at(tracked), own=False, keep_restamps=in_ci)
-        trail.note(change, limits["period"], partial(context.quirks.is_measurement, tracked.kind))
+            trail.excuse(context.inventory.owners_edited_at(tracked), None, keep_restamps=in_ci)
+        changed = trail.note(change, limits["period"], partial(context.quirks.is_measurement, tracked.kind))
         if change.is_edit:
-            trail.excuse(change.time, own=True, keep_restamps=in_ci)
+            trail.excuse(change.time, changed, keep_restamps=in_ci)
         settled = trail.verdict and trail.verdict.cause.pace.count > _YOUNG
         if not settled or trail.unjudged >= _YOUNG or change.time - trail.judged_at > 6 * limits["period"]:
             trail.judge()
@@ -72,7 +83,10 @@ class WriteLoops(Rule):
     def _is_suspect(self, trail: Trail, verdict: Verdict) -> bool:
         """Heartbeats are many and harmless, so they stay out of every assessment."""
         context, cause, tracked = self.context, verdict.cause, trail.tracked
-        if cause.nature in (Nature.CLOCK, Nature.COUNTER, Nature.HIDDEN) or verdict.rule == "status-flap":
+        if (
+            cause.nature in (Nature.CLOCK, Nature.COUNTER, Nature.HIDDEN, Nature.GENERATION)
+            or verdict.rule == "status-flap"
+        ):
             slow = cause.pace.period >= 1.5 * context.thresholds(verdict.rule, tracked.kind)["period"]
             if slow and tracked.kind not in context.backlogged:
                 trail.writes.clear()

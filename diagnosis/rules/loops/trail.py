@@ -18,6 +18,7 @@ _CAUSES = [
     Nature.RESTAMP,
     Nature.CLOCK,
     Nature.HIDDEN,
+    Nature.GENERATION,
     Nature.EMPTY,
 ]
 _VOLATILE = (Nature.RANDOM, Nature.COUNTER, Nature.CLOCK, Nature.HIDDEN)
@@ -44,7 +45,8 @@ class Trail:
         self.last = self.judged_at = self._edited_at = 0.0
         self.unjudged = 0
 
-    def note(self, change: Change, brisk: float, is_measurement: Callable[[Path], bool]) -> None:
+    def note(self, change: Change, brisk: float, is_measurement: Callable[[Path], bool]) -> list[Field]:
+        """Returns the fields that this write changed."""
         time = self.last = change.time
         self.unjudged += 1
         self.writes = [*self.writes[-2:], change.write]
@@ -66,14 +68,16 @@ class Trail:
             field.note_writers(writers)
             if not field.is_given:
                 field.note_value(old, new, change.new)
+        return noted
 
-    def excuse(self, edited_at: float, *, own: bool, keep_restamps: bool) -> None:
-        """An edit explains the answers to it. On the edited object itself, what was edited stays under suspicion."""
-        if edited_at <= self._edited_at:
+    def excuse(self, edited_at: float, own: list[Field] | None, *, keep_restamps: bool) -> None:
+        """An edit explains the answers to it. What was edited, `own`, stays under suspicion; None is an owner's "
+        "edit."""
+        if own is None and edited_at <= self._edited_at:
             return
-        self._edited_at = edited_at
+        self._edited_at = max(self._edited_at, edited_at)
         for key, field in list(self.fields.items()):
-            edited = own and (field.pace.last == edited_at or field.path[0] not in ("status", "metadata"))
+            edited = own is not None and (field in own or field.path[0] not in ("status", "metadata"))
             if not (edited or field.pace.count >= _ESTABLISHED or (keep_restamps and field.nature is Nature.RESTAMP)):
                 del self.fields[key]
         self.judged_at = 0.0
@@ -88,11 +92,15 @@ class Trail:
         quickest = min(field.pace.period for field in suspects)
         drivers = [field for field in suspects if field.pace.period <= 3 * quickest]
         cause = min(drivers, key=_blame_order)
-        guilty = sorted((field for field in drivers if _rule_of(field) == _rule_of(cause)), key=_blame_order)
+        guilty = sorted(
+            (f for f in drivers if (_rule_of(f), f.nature) == (_rule_of(cause), cause.nature)), key=_blame_order
+        )
         self.verdict = Verdict(_rule_of(cause), cause, guilty, [field for field in moving if field not in guilty])
 
     def _is_excused(self, field: Field, moving: list[Field]) -> bool:
         """A write that brings news is needed, whatever else rides along with it."""
+        if field.nature is Nature.GENERATION:
+            return any(other.nature is not Nature.GENERATION for other in moving)
         if len(self.fields) == 1 or not (field.nature in _VOLATILE or _rule_of(field) == "status-flap"):
             return False
         period = field.pace.period

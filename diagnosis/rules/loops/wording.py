@@ -54,6 +54,11 @@ FIXES: dict[str, tuple[str, dict[str, str]]] = {
             "kopf": "Generate it in @kopf.on.create, not in a timer or an event handler.",
         },
     ),
+    "volatile-generation": (
+        "Enable the status subresource in the CRD and write status through it: without it, each status write raises "
+        "metadata.generation, which the controller then writes back.",
+        {"controller-runtime": "Add +kubebuilder:subresource:status to the type, and write with Status().Update."},
+    ),
     "unstable-order": (
         "Sort the entries by a stable key before comparing or writing them; they probably come from a map or a set.",
         {
@@ -136,6 +141,8 @@ def describe(context: Context, loop: Loop, measure: Measure) -> Fault:
 
 
 def _remedy(rule: str, cause: Field) -> str:
+    if cause.nature is Nature.GENERATION:
+        return "volatile-generation"
     if rule == "volatile-field" and cause.values and cause.path[0] == "status" and " " in str(cause.values[-1]):
         return "volatile-message"
     return "volatile-value" if cause.nature in (Nature.RANDOM, Nature.HIDDEN) else rule
@@ -169,7 +176,7 @@ def _reversal(rule: str, field: str, sides: list[Json], managers: list[str], obj
     if len(managers) > 1:
         return f"{listed(managers)} fight over {field} of {objects}, changing it between {values}"
     if any(side["value"] is None for side in sides):
-        return f"{writers_phrase(managers)} keeps setting {field} of {objects}, and a writer that leaves no trace removes it"
+        return f"{writers_phrase(managers)} keeps setting {field} of {objects}, and an unrecorded writer removes it"
     return f"{writers_phrase(managers)} changes {field} of {objects} back and forth between {values}"
 
 

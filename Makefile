@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+.PHONY: run demo test test-postgresql test-slow conformance lint bench pins
+
+run: .venv/.installed
+	$(BIN)/loopscope serve $(ARGS)
+
+demo: .venv/.installed
+	$(BIN)/loopscope demo $(ARGS)
+
+test: .venv/.installed-dev
+	$(PYTEST) -m "not slow and not conformance" $(ARGS)
+
+test-slow: .venv/.installed-dev
+	$(PYTEST) -m "slow and not conformance" $(ARGS)
+
+conformance: .venv/.installed-dev
+	$(BIN)/pytest -m conformance $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Rewrites constraints.txt with the newest versions that pyproject.toml allows. Needs uv.
+pins:
+	uv pip compile --quiet --upgrade --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+		pyproject.toml --output-file constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Loopscope needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/.installed
