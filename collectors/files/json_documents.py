@@ -38,7 +38,8 @@ def _one_to_a_line(file: TextFile) -> Iterator[Document]:
             try:
                 content = orjson.loads(line)
             except orjson.JSONDecodeError as error:
-                if line.startswith("{") and not any(map(str.strip, lines)):
+                is_unfinished = not line.endswith("}") or "end of data" in error.msg
+                if line.startswith("{") and is_unfinished and not any(map(str.strip, lines)):
                     file.note_cut(number)
                     return
                 raise _invalid(file, number, line, error) from None

@@ -1,18 +1,22 @@
 """Reads what `kubectl get` prints. It has no arrival times, so time is taken from the objects."""
 
+import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 import orjson
+from msgspec.structs import replace
 
+from collectors.cluster.events import event_seen
 from collectors.files.json_documents import Document
 from collectors.files.object_times import newest_time
 from collectors.files.text import TextFile
 from collectors.redaction import Redactor
-from diagnosis.objects import Json, ObjectKey, dig, text
+from diagnosis.objects import GroupKind, Json, ObjectKey, dig, text
 from diagnosis.observations.base import Observation
-from diagnosis.observations.cluster import ObjectSeen, Synced
+from diagnosis.observations.cluster import EventSeen, ObjectSeen, Synced
 from diagnosis.observations.recording import OBJECT_EVENTS
 from diagnosis.prose import counted
 from diagnosis.times import format_time
@@ -35,16 +39,21 @@ class Listing:
 
     objects: list[Printed]
     writes: list[Printed]
+    events: list[EventSeen]
 
     @property
     def time(self) -> float:
-        times = [each.time for each in self.objects if each.time] or [each.time for each in self.writes if each.time][
-            :1
-        ]
-        return max(times, default=_TIMELESS)
+        times = [each.time for each in self.objects if each.time]
+        if not self.writes:
+            times += [each.time for each in self.events]
+        return max(times, default=next((each.time for each in self.writes if each.time), _TIMELESS))
 
     def observations(self) -> Iterator[Observation]:
         now = self.time
+        events = sorted((replace(each, time=max(now, each.time)) for each in self.events), key=attrgetter("time"))
+        return heapq.merge(self._sightings(now), events, key=attrgetter("time"))
+
+    def _sightings(self, now: float) -> Iterator[Observation]:
         for each in self.objects:
             yield ObjectSeen(now, "ADDED", orjson.loads(each.body), listed=True)
         scopes = dict.fromkeys((each.key.group_kind, each.key.namespace) for each in (*self.objects, *self.writes))
@@ -66,11 +75,20 @@ def is_kubectl_document(content: Any) -> bool:
     return _is_watch_event(content) or _is_list(content) or _is_status(content) or "metadata" in content
 
 
+def is_event(obj: Json) -> bool:
+    """An Event tells of another object. Its own count and times rise by design."""
+    return GroupKind.of(obj) in (("", "Event"), ("events.k8s.io", "Event"))
+
+
 def read_kubectl(file: TextFile, documents: Iterable[Document], redactor: Redactor) -> Listing:
-    listing, nameless, has_managers = Listing([], []), 0, False
+    listing, nameless, has_managers = Listing([], [], []), 0, False
     first_bodies: dict[ObjectKey, bytes] = {}
     for line, content, _ in documents:
         for event, obj in _objects(file, line, content):
+            if is_event(obj):
+                if event != "DELETED":
+                    listing.events.append(event_seen(obj, newest_time(obj) or _TIMELESS, redactor))
+                continue
             key = ObjectKey.of(redactor.redact(obj))
             if not key.name:
                 nameless += 1
@@ -83,7 +101,7 @@ def read_kubectl(file: TextFile, documents: Iterable[Document], redactor: Redact
             elif key not in first_bodies:
                 first_bodies[key] = printed.body
                 listing.objects.append(printed)
-    if not (listing.objects or listing.writes):
+    if not (listing.objects or listing.writes or listing.events):
         raise file.error(None, "it holds no object that has a metadata.name" if nameless else "it holds no objects")
     if nameless:
         file.note(f"skipped {counted(nameless, 'object')} with no metadata.name")
@@ -101,7 +119,8 @@ def join_snapshots(listings: list[Listing]) -> list[Listing]:
     versions = {(each.key, each.body): each for snapshot in snapshots for each in snapshot.objects}
     if len(snapshots) < 2 or len({key for key, _ in versions}) < len(versions):
         return listings
-    return [Listing(list(versions.values()), []), *(listing for listing in listings if listing.writes)]
+    events = [event for snapshot in snapshots for event in snapshot.events]
+    return [Listing(list(versions.values()), [], events), *(listing for listing in listings if listing.writes)]
 
 
 def _how_time_was_told(listing: Listing) -> str:

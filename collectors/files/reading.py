@@ -65,9 +65,12 @@ class Files:
         if first is None:
             raise file.error(None, "it is cut off before its first object" if file.cut_off else "it is empty")
         documents = chain([first], documents)
-        if is_recording_line(first[1]):
+        sample = first[1]
+        if isinstance(sample, list) and sample:  # as `jq --slurp` or `jq .items` leaves them
+            sample, documents = sample[0], _entries(documents)
+        if is_recording_line(sample):
             self._add_recording(file, read_recording(file, documents, self._redactor))
-        elif is_audit_document(first[1]):
+        elif is_audit_document(sample):
             self._streams.append(read_audit(file, documents, self._redactor))
         else:
             self._printed.append((file, documents))
@@ -85,6 +88,11 @@ def read_files(paths: Iterable[Path], redactor: Redactor, logs: LogsConfig | Non
     with ExitStack() as stack:
         opened = [stack.enter_context(closing(TextFile(path))) for path in dict.fromkeys(paths)]
         yield Files(opened, logs or LogsConfig(), redactor)
+
+
+def _entries(documents: Iterable[Document]) -> Iterator[Document]:
+    for line, content, _ in documents:
+        yield from ((line, entry, None) for entry in (content if isinstance(content, list) else [content]))
 
 
 def _documents(file: TextFile) -> Iterator[Document] | None:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from collectors.cluster.events import event_seen
 from collectors.files.json_documents import Document
+from collectors.files.kubectl import is_event
 from collectors.files.text import TextFile
 from collectors.redaction import Redactor
 from diagnosis.objects import CRD, GroupKind, Json, dig, text
@@ -37,9 +39,14 @@ def read_recording(file: TextFile, documents: Iterable[Document], redactor: Reda
             obj = observation.object
             if not text(dig(obj, "metadata", "name")) or type(obj.get("kind")) is not str:
                 raise file.error(line, "the object needs a kind and a metadata.name")
-            redactor.redact(obj, source.encode() if source else None)
-            if supplied := marks.before_object(observation):
-                yield from supplied
+            if obj["kind"] == "Event" and is_event(obj):
+                if observation.event == "DELETED":
+                    continue
+                observation = event_seen(obj, observation.time, redactor)
+            else:
+                redactor.redact(obj, source.encode() if source else None)
+                if supplied := marks.before_object(observation):
+                    yield from supplied
         else:
             yield from marks.before(observation)
             if type(observation) is Header and last_time is not None and observation.time > last_time:

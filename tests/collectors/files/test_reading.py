@@ -11,7 +11,7 @@ from collectors.files import BadFile, json_documents, read_files, text, yaml_doc
 from collectors.redaction import Redactor
 from diagnosis.objects import GroupKind
 from diagnosis.observations.base import Blind, End
-from diagnosis.observations.cluster import ListStarted, ObjectSeen, Synced, WatchLost
+from diagnosis.observations.cluster import EventSeen, ListStarted, ObjectSeen, Synced, WatchLost
 from diagnosis.observations.logs import Audited, Reconciled
 from diagnosis.observations.recording import to_lines
 from diagnosis.times import format_time, parse_time
@@ -100,6 +100,11 @@ def test_a_recording_reads_the_same_however_it_was_saved(read, saving):
     assert read(SAVINGS[saving](recording)).all[-1] == End(NOON + 60)
 
 
+def test_a_recording_that_was_slurped_into_an_array_keeps_its_times(read):
+    lines = [event(7, "ADDED", widget()), event(60, "END")]
+    assert read([json.loads(line) for line in lines]).all == read("".join(lines)).all
+
+
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.floats(-1e30, 1e30) | st.text(),
     lambda values: st.lists(values) | st.dictionaries(st.text().filter(lambda key: key != "<<"), values),
@@ -135,6 +140,15 @@ def test_a_snapshot_vouches_only_for_its_namespaces_and_says_how_it_told_the_tim
     result = read(listing(widget(), widget(namespace="bank", created=7)))
     assert [mark.namespace for mark in result.of(Synced)] == ["shop", "bank"]
     assert at(7) in result.notes[0]
+
+
+def test_an_event_is_read_as_news_of_its_subject_and_not_as_an_object(read):
+    subject = {"apiVersion": "example.com/v1", "kind": "Widget", "namespace": "shop", "name": "a"}
+    news = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": "a.1"}, "involvedObject": subject}
+    news |= {"type": "Warning", "reason": "Failed", "message": "no", "count": 3, "lastTimestamp": at(9)}
+    for result in (read(listing(widget(), news)), read(event(0, "ADDED", widget()) + event(9, "ADDED", news))):
+        assert result.objects == [widget()]
+        assert result.of(EventSeen) == [EventSeen(NOON + 9, (*WIDGET, "shop", "a"), "Warning", "Failed", "no", 3)]
 
 
 def test_items_need_only_a_name(read):
@@ -258,6 +272,7 @@ BAD_FILES = {
     "file1:1: the API server answered with a Status (403)": '{"kind": "Status", "apiVersion": "v1", "code": 403}',
     "file1:2: not valid JSON at column 10": GOOD_LINE + '{"time": oops}\n' + GOOD_LINE,
     "file1:2: not valid JSON at column 9: it ends in the middle": GOOD_LINE + '{"time":\n' + GOOD_LINE,
+    "file1:2: not valid JSON at column 7": GOOD_LINE + '{"a": }\n',
     "file1:3: not valid JSON at column 3: expecting ','": '{\n  "kind": "List"\n  "items": []\n}\n',
     "file1:2: not valid JSON at column 12: it ends in the middle": '{\n  "kind": [',
     "file1:2: not valid JSON at column 15: a byte that is not UTF-8": b'{\n "kind": "caf\x20\xe9"\n}',
