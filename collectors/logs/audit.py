@@ -2,16 +2,50 @@
 
 from urllib.parse import parse_qs
 
+import orjson
+
 from collectors.redaction import Redactor
 from diagnosis.objects import Json, ObjectKey, dig, integer, mapping, text
+from diagnosis.observations.base import Observation
 from diagnosis.observations.logs import Audited
 from diagnosis.prose import clip
 from diagnosis.times import parse_time
 
 _WRITES = ("create", "update", "patch", "delete")
 _NEVER_STORED = ("authentication.k8s.io", "authorization.k8s.io")
+_LONGEST_DELAY = 35.0  # a batching backend holds events for up to 30 s
 _ROUTINE = ("events", "leases")
 _PARTS_OF_THE_OBJECT = ("", "status", "scale", "finalize", "approval", "resize", "ephemeralcontainers")
+
+
+class AuditReader:
+    """Reads a live audit log, one event to a line."""
+
+    advice = ""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self.recognised = 0
+
+    def feed(self, line: str, arrived: float) -> list[Observation]:
+        try:
+            event = mapping(orjson.loads(line))
+        except orjson.JSONDecodeError:
+            return []
+        self.recognised += "auditID" in event
+        audited = read_audit_event(event, self._redactor)
+        if audited is None:
+            return []
+        # The server's own time joins a write to the watch best, but a clock that is far off must not move ours.
+        if not 0 <= arrived - audited.time <= _LONGEST_DELAY:
+            audited.time = arrived
+        return [audited]
+
+    def expire(self, now: float) -> list[Observation]:
+        return []
+
+    def flush(self) -> list[Observation]:
+        return []
 
 
 def read_audit_event(event: Json, redactor: Redactor) -> Audited | None:

@@ -39,6 +39,7 @@ class PodSelection(Section):
 
 class LogsConfig(Section):
     files: list[str] = []
+    cluster: str | None = None  # that the files are from; None is whichever is watched
     pods: list[PodSelection] = []
     discover: bool = True
     timezone: str = "UTC"
@@ -56,3 +57,4 @@ class LogsConfig(Section):
 
 class AuditConfig(Section):
     files: list[str] = []
+    cluster: str | None = None  # that the files are from; None is whichever is watched

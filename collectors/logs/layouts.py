@@ -28,8 +28,8 @@ _AFTER_THE_TIME = [
 _SLF4J_SIMPLE = re.compile(rf"\[(?P<thread>[^\]]*)\] {_LEVEL} (?P<logger>\S+) - ")
 # Any other order of the usual parts: a level, things in brackets, numbers, dotted names and separators.
 _OTHER_HEADER = re.compile(
-    rf"(?: *+(?:\[?{_LEVEL} *\]?|\[[^\]]*\]|\([^)]*\)|\d+|\w+(?:\.[\w$]+)+(?::\d+)?|[A-Z]\w+:\d+|[-:|]+)(?= )){{0,12}} *"
-    r"(?:[A-Z]\w+ +[-:] )?"
+    rf"(?: *+(?:\[?{_LEVEL} *\]?|\[[^\]]*\]|\([^)]*\)|\d+|\w+(?:\.[\w$]+)+(?::\d+)?|[A-Z]\w+:\d+|[-:|]+)(?= ))"
+    r"{0,12} *(?:[A-Z]\w+ +[-:] )?"
 )
 _THREAD = re.compile(r"ReconcilerExecutor-[^\s\])]+|pool-\d+-thread-\d+")
 _LOGGER = re.compile(r"[a-z]\w*(?:\.\w+){2,}")

@@ -6,6 +6,7 @@ import time
 from collectors.logs.clock import LogClock
 from collectors.logs.config import LogsConfig
 from collectors.logs.dialects.controller_runtime import ControllerRuntime
+from collectors.logs.dialects.josdk import Josdk
 from collectors.logs.dialects.kopf import Kopf
 from collectors.logs.dialects.plain import Plain
 from collectors.logs.entry import Entry
@@ -15,17 +16,19 @@ from collectors.logs.passes import Passes
 from collectors.redaction import Redactor
 from diagnosis.observations.base import Observation
 
-_DIALECTS = (ControllerRuntime, Kopf, Plain)
+_DIALECTS = (ControllerRuntime, Josdk, Kopf, Plain)
 # What `kubectl logs --prefix --timestamps` and container runtimes put before a line.
 _CONTAINER_PREFIX = re.compile(
-    r"(?:\[pod/[^\]\s]+\] )?(?:(\d{4}-\d\d-\d\dT[\d:]{8}(?:\.\d{9}|(?=\S* std(?:out|err) [FP] )[.\d]*)(?:Z|[+-][\d:]{5}))"
+    r"(?:\[pod/[^\]\s]+\] )?"
+    r"(?:(\d{4}-\d\d-\d\dT[\d:]{8}(?:\.\d{9}|(?=\S* std(?:out|err) [FP] )[.\d]*)(?:Z|[+-][\d:]{5}))"
     r"(?: std(?:out|err) ([FP]))?(?: |$))?"
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _FRAME = re.compile(r"\s+(?:at |\.\.\. \d+ |File \")")
-_KOPF_PLAIN = re.compile(r"\[[^\]\s]+\] (?:Handler|Timer|Daemon) '")
+# kopf's plain format, and java.util.logging, whose header is on the line before.
+_BARE_MESSAGE = re.compile(r"(?=\[[^\]\s]+\] (?:Handler|Timer|Daemon) ')|INFO: ")
 _LONGEST_LINE = 1 << 20
-_LONGEST_TRACE_LINE = 4000
+_LONGEST_TRACE_LINE = 32 << 10
 _MOST_TRACE_LINES = 300
 _TRACE_PATIENCE = 0.5
 
@@ -87,8 +90,8 @@ class LogParser:
         return self._take()
 
     def _without_header(self, line: str) -> Entry | None:
-        if _KOPF_PLAIN.match(line):
-            return Entry(line, trace=[])
+        if bare := _BARE_MESSAGE.match(line):
+            return Entry(line[bare.end() :], trace=[])
         trace = self._pending.trace if self._pending else None
         if trace is not None and _FRAME.match(line):
             return None
@@ -96,8 +99,7 @@ class LogParser:
         if trace is None or self._inference.meaning(entry):
             return entry
         if len(trace) < _MOST_TRACE_LINES:
-            # The end of a long line can matter as much as its start.
-            trace.append(line if len(line) < 2 * _LONGEST_TRACE_LINE else line[:_LONGEST_TRACE_LINE])
+            trace.append(line[:_LONGEST_TRACE_LINE])
         return None
 
     def _interpret_pending(self) -> None:

@@ -12,7 +12,7 @@ OPERATORS = Path(__file__).parents[1] / "operators"
 
 # For each release of the Java Operator SDK: its fabric8 client, the Maven profile and the folders of sources.
 JOSDK = {
-    "3.2.2": ("5.12.3", "mock", ["mock"]),
+    "4.0.3": ("6.1.1", "mock", ["mock"]),
     "4.9.7": ("6.13.4", "cluster", ["common", "metrics-v1", "v4"]),
     "5.1.1": ("7.3.1", "cluster", ["common", "metrics-v1", "v5"]),
     "5.1.3": ("7.3.1", "cluster", ["common", "metrics-v1", "v5"]),

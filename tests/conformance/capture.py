@@ -12,7 +12,7 @@ from tests.conformance.operators import GoOperator, JavaOperator, KopfOperator, 
 from tests.support.controlplane import ControlPlane
 
 CAPTURED = Path(__file__).parents[1] / "captured"
-_FOLDERS = re.compile(r'(?<=File ")[^"]*/(?=kopf/|concurrent/|asyncio/)')
+_FOLDERS = re.compile(r'(?<=")/[^"]*/(?=kopf/|concurrent/|asyncio/)')
 
 
 def until(reconciles, objects=1):
@@ -63,6 +63,7 @@ CAPTURES = {
     "kopf-json": (until(4), KopfOperator, "Bucket", {"flags": ["--log-format=json"]}),
     "kopf-verbose": (until(1), KopfOperator, "Bucket", {"fixed": True, "flags": ["--verbose"]}),
 }
+MOCK = "josdk-4.0.3-mock"
 IN_EVERY_LAYOUT = ("josdk-5.1.1-conflict", "josdk-5.1.1-workflow", "josdk-5.3.2-workflow")
 WITH_METRICS = ("go-json", "go-info", "josdk-4.9.7-stale-read", "josdk-5.1.1-conflict", "josdk-5.3.2-conflict")
 
@@ -78,7 +79,7 @@ def capture(plane, folder, name):
         story(operator)
         if name in WITH_METRICS:
             keep(f"{name}.metrics", operator.scrape())
-        if kind == "TokenIssuer" or operator_type is not GoOperator:
+        if operator_type is not GoOperator:
             stories.wait_for_rest(operator, 1)
         operator.process.terminate()
     finally:
@@ -94,15 +95,15 @@ def capture(plane, folder, name):
 
 
 def capture_mock_server(folder):
-    command = java_command("3.2.2", folder)
-    keep("josdk-3.2.2-mock.log", subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+    command = java_command("4.0.3", folder)
+    keep(f"{MOCK}.log", subprocess.check_output(command, stderr=subprocess.STDOUT, text=True))
 
 
 def main(names):
     with tempfile.TemporaryDirectory() as scratch, ControlPlane(Path(scratch)) as plane:
-        for name in names or [*CAPTURES, "josdk-3.2.2-mock"]:
+        for name in names or [*CAPTURES, MOCK]:
             folder = Path(tempfile.mkdtemp(dir=scratch))
-            capture(plane, folder, name) if name in CAPTURES else capture_mock_server(folder)
+            capture_mock_server(folder) if name == MOCK else capture(plane, folder, name)
 
 
 if __name__ == "__main__":

@@ -55,6 +55,11 @@
       <dependencies>
         <dependency>
           <groupId>io.fabric8</groupId>
+          <artifactId>kubernetes-client</artifactId>
+          <version>${fabric8}</version>
+        </dependency>
+        <dependency>
+          <groupId>io.fabric8</groupId>
           <artifactId>kubernetes-server-mock</artifactId>
           <version>${fabric8}</version>
         </dependency>

@@ -20,12 +20,12 @@ public class Main {
   public static void main(String[] arguments) throws Exception {
     var registry = new PrometheusMeterRegistry(PrometheusConfig.DEFAULT);
     new UptimeMetrics().bindTo(registry);
-    serve(registry);
     var client = new KubernetesClientBuilder().withHttpClientFactory(new JdkHttpClientFactory()).build();
     var operator = new Operator(o -> o.withKubernetesClient(client).withMetrics(Meters.of(registry)));
     var type = Class.forName("com.example." + System.getProperty("kind") + "Reconciler");
     var reconciler = (Reconciler<?>) type.getConstructor().newInstance();
     operator.register(reconciler, o -> o.settingNamespace(System.getProperty("namespace")));
+    serve(registry);
     operator.start();
   }
 

@@ -11,18 +11,23 @@ import io.javaoperatorsdk.operator.api.reconciler.*;
 import java.net.InetAddress;
 import java.util.List;
 import java.util.Map;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** A test on fabric8's in-process mock server, where patching a null status makes an event and a second reconcile. */
 public class Main {
+  private static final Logger log = LoggerFactory.getLogger(Main.class);
+
   @Group("java.example.com")
   @Version("v1")
   public static class CustomService extends CustomResource<Map<String, String>, Map<String, String>>
       implements Namespaced {}
 
-  @ControllerConfiguration
+  @ControllerConfiguration(generationAwareEventProcessing = false)
   public static class CustomServiceReconciler implements Reconciler<CustomService> {
     @Override
     public UpdateControl<CustomService> reconcile(CustomService service, Context<CustomService> context) {
+      log.info("Reconciling: {}", service.getMetadata().getName());
       return Boolean.getBoolean("fixed") ? UpdateControl.noUpdate() : UpdateControl.patchStatus(service);
     }
   }

@@ -1,0 +1,271 @@
+"""The Java Operator SDK."""
+
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from collectors.logs.dialects.base import Dialect
+from collectors.logs.dialects.java import read_trace
+from collectors.logs.dialects.josdk_threads import FRAMEWORK, Threads, resource_id, subject_of_mdc
+from collectors.logs.dialects.josdk_workflow import WorkflowLine, read_workflow_line
+from collectors.logs.entry import Entry
+from collectors.logs.inference import Inference
+from collectors.logs.passes import UNTIL_ITS_END, UNTIL_SILENT, Pass, Passes, Recent
+from diagnosis.observations.logs import NodeLogged, OperatorStarted
+
+_LINES = re.compile(
+    r"""(?P<dispatch>Handling\ dispatch)
+      | (?P<start>(?:Reconciling|Executing\ delete\ for)\ resource(?:$|.{0,300}?(?:ExecutionScope|ResourceID)\{))
+      | (?P<end>Event\ processing\ finished\.)
+      | (?P<error>(?:Uncaught\ e|E)rror\ during\ event\ processing|Resource\ Kubernetes\ Resource\ Creator/Update\ Conf)
+      | (?P<exhausted>Exhausted\ retries\ for)
+      | (?P<reschedule>Re[sS]cheduling\ event\ (?!.{0,30}for\ max))
+      | (?P<event>Received\ event:\ \w*Event\{)
+      | (?P<mock>MockWebServer\[\d+\]\ received\ request:\ (?:PATCH|PUT))
+      | (?P<starting>Starting\ '[^']+'\ controller\ for\ reconciler)""",
+    re.VERBOSE,
+)
+_STARTING = re.compile(r"Starting '([^']{1,200})'.*?(?:resource: \S*?(\w+)\s*)?$")
+_STATUS_PATH = re.compile(r"(?:/namespaces/([^/ ]{1,63}))?/[^/ ]+/([^/ ]{1,253})/status[ ?].* responded: \S+ 2")
+_DISPATCH = re.compile(r"name: (\S{1,253}) namespace: (\S{1,63})")
+_VERSION = re.compile(r"version: (\d{1,20})")
+_DELAY = re.compile(r"delay: ?(\d{1,15})")
+_WRITTEN_VERSION = re.compile(r"\], resourceVersion=(\d{1,20}), ")
+_NOTHING = re.compile(
+    r", status=(?:null|\{\}|\w*[({\[](?:\w+=(?:null|'null'|\[\]|\{\})(?:, )?)*[)}\]])(?:, deprec|\},)"
+)
+# Shortened as `io.jav.ope` by Quarkus, and down to `i.j.o` by Logback.
+_LIBRARY = re.compile(
+    r"i(?:o)?\.(?:j|jav\w*)\.(?:o|ope\w*)\.(?!s\w*\.)|i(?:o)?\.(?:f|fab\w*|v|ver\w*|m|mic\w*|netty)\.|okhttp"
+)
+_SDK = re.compile(r"io?\.j(?:av\w*)?\.o")
+
+
+class Josdk(Dialect):
+    def __init__(self, passes: Passes, inference: Inference) -> None:
+        super().__init__(passes, inference)
+        self._threads = Threads(passes)
+        self._seen = self._starts_logged = self._ends_logged = False
+        self._triggers: Recent[tuple[str, str], Literal["object", "other"]] = Recent()
+        self._node_owners: Recent[str, str] = Recent()
+        self._readers: dict[str | None, Callable[[Entry], object]] = {
+            "dispatch": self._dispatch,
+            "start": self._start,
+            "end": self._end,
+            "error": self._error,
+            "exhausted": self._exhausted,
+            "reschedule": self._reschedule,
+            "event": self._event,
+            "mock": self._mock_write,
+            "starting": self._starting,
+        }
+
+    @property
+    def advice(self) -> str:
+        if self._starts_logged or not self._seen:
+            return ""
+        return (
+            "This log shows only errors and the operator's own lines. To see every reconcile and workflow step, "
+            "log io.javaoperatorsdk.operator.processing at DEBUG: in Quarkus, "
+            'quarkus.log.category."io.javaoperatorsdk.operator.processing".level=DEBUG; in Spring Boot, '
+            "logging.level.io.javaoperatorsdk.operator.processing=DEBUG."
+        )
+
+    def read(self, entry: Entry) -> bool:
+        if line := _LINES.match(entry.message):
+            self._readers[line.lastgroup](entry)
+        elif "DependentResourceNode{" in entry.message:
+            if step := read_workflow_line(entry.message):
+                self._node(entry, step)
+        elif _LIBRARY.match(entry.logger):
+            if not _SDK.match(entry.logger):
+                return False
+        elif self._threads.controller(entry.thread) is not None:
+            self._own_line(entry)
+        elif not (self._seen and self._worker_line(entry)):
+            return False
+        self._seen = True
+        return True
+
+    def _starting(self, entry: Entry) -> None:
+        if line := _STARTING.match(entry.message[:1000]):
+            controller, kind = line[1], line[2] or ""
+            self._threads.started(controller, kind)
+            self._starts_logged = self._ends_logged = False  # its level may have changed
+            started = OperatorStarted(time=entry.at, framework=FRAMEWORK, controller=controller, kind=kind)
+            self.passes.output.append(started)
+
+    def _event(self, entry: Entry) -> None:
+        if subject := resource_id(entry.message):
+            if not entry.message.startswith("Received event: Event{"):
+                self._triggers[subject] = "object"
+            elif subject not in self._triggers:
+                self._triggers[subject] = "other"
+
+    def _mock_write(self, entry: Entry) -> None:
+        """In a test, fabric8's mock server logs the requests that it answers, whatever the SDK's level."""
+        if path := _STATUS_PATH.search(entry.message[:1000]):
+            subject = (path[1] or "", path[2])
+            current = self._threads.of_object(subject) or self._threads.only_active(entry.at)
+            if current and current.result.name in ("", subject[1]):
+                current.result.namespace, current.result.name = subject
+                current.result.wrote = True
+                self._threads.remember(current)
+
+    def _dispatch(self, entry: Entry) -> None:
+        current = self._begin(entry)
+        if subject := _DISPATCH.search(entry.message):
+            current.result.namespace, current.result.name = "" if subject[2] == "null" else subject[2], subject[1]
+        current.counts = False  # until it proves to do more than add the finalizer
+        self._threads.remember(current)
+
+    def _start(self, entry: Entry) -> None:
+        current = self.passes.open.get(entry.thread)
+        if current is None or current.counts or current.ended:
+            current = self._begin(entry)
+        current.counts = True
+        self._name(current, entry)
+
+    def _begin(self, entry: Entry) -> Pass:
+        self._starts_logged = True
+        known = self._threads.identify(entry, with_id=True)
+        return self.passes.begin(entry.thread, entry, known, UNTIL_ITS_END if self._ends_logged else UNTIL_SILENT * 5)
+
+    def _name(self, current: Pass, entry: Entry) -> None:
+        """From the line's execution scope."""
+        result, scope = current.result, entry.message[:800].partition("PostExecutionControl")[0]
+        result.namespace, result.name = resource_id(scope) or (result.namespace, result.name)
+        if version := _VERSION.search(scope):
+            result.resource_version = version[1]
+        result.trigger = result.trigger or self._triggers.pop((result.namespace, result.name), "")
+        self._threads.remember(current)
+
+    def _concluding(self, entry: Entry) -> Pass:
+        """The reconcile that this line is about the end of, which may be the first that is heard of it."""
+        current, subject = self.passes.open.get(entry.thread), resource_id(entry.message[:800])
+        if subject and current and current.result.name not in ("", subject[1]):
+            current = None
+        if subject and current is None:
+            current = self._threads.of_object(subject, self._threads.controller(entry.thread))
+        if current is None:
+            current = self.passes.begin(entry.thread, entry, self._threads.identify(entry, with_id=True))
+            current.result.inferred = True
+        current.counts = True
+        self._name(current, entry)
+        return current
+
+    def _end(self, entry: Entry) -> None:
+        self._ends_logged = True
+        if (previous := self.passes.open.get(entry.thread)) and previous.ended and previous.result.outcome != "error":
+            self.passes.finish(previous)
+        current = self._concluding(entry)
+        result = current.result
+        control = "\n".join([entry.message, *(entry.trace or ())]).partition("PostExecutionControl{")[2]
+        written, found, exception = control.partition(", runtimeException=")
+        result.inferred, current.counts = False, "onlyFinalizerHandled=true" not in written[:30]
+        if found and not exception.startswith("null"):
+            self._fail(current, entry, exception.removesuffix("}").splitlines())
+        else:
+            current.end(entry, "success" if found else "unknown")
+        if found and not written.endswith("updatedCustomResource=null"):
+            result.wrote = True
+            if version := _WRITTEN_VERSION.search(written):
+                result.written_version = version[1]
+                result.empty_write = version[1] != result.resource_version and bool(_NOTHING.search(written + ","))
+
+    def _error(self, entry: Entry) -> None:
+        previous = self.passes.open.get(entry.thread)
+        if previous and previous.ended and not self._ends_logged and previous.result.outcome == "error":
+            self.passes.finish(previous)
+        first, *rest = entry.message.splitlines()
+        lines = [first.rpartition("}")[2] if first.count("}") < 3 else first, *rest, *(entry.trace or ())]
+        self._fail(self._concluding(entry), entry, lines)
+
+    def _fail(self, current: Pass, entry: Entry, lines: list[str]) -> None:
+        error, nodes = read_trace(lines)
+        fallback = "" if current.result.error else entry.message.partition("Message: ")[2].partition(" Received")[0]
+        self.passes.fail(current, entry, error or fallback)
+        current.result.failed_nodes |= {node: self.passes.safe(cause) for node, cause in nodes.items()}
+
+    def _exhausted(self, entry: Entry) -> None:
+        current = self._concluding(entry)
+        current.end(entry, "error")
+        current.result.exhausted = True
+
+    def _reschedule(self, entry: Entry) -> None:
+        current, delay = self.passes.open.get(entry.thread), _DELAY.search(entry.message)
+        if current and delay and current.result.outcome == "success":
+            current.result.outcome, current.result.delay = "requeue_after", int(delay[1]) / 1000
+
+    def _own_line(self, entry: Entry) -> None:
+        current = self.passes.open.get(entry.thread)
+        if self._starts_logged and (current is None or current.ended):
+            return
+        if current := self.inference.read(entry.thread, entry, self._threads.identify(entry, with_id=False)):
+            self._threads.remember(current)
+
+    def _worker_line(self, entry: Entry) -> bool:
+        """A dependent's own line, from the workflow's thread pool."""
+        if "pool-" not in entry.thread and not entry.thread.isdecimal():
+            return False
+        if meaning := self.inference.meaning(entry):
+            return meaning.means == "ignore"
+        subject = subject_of_mdc(entry)
+        current = self._threads.of_worker(entry.thread) or self.passes.open.get(entry.thread)
+        if subject[1]:
+            current = self._threads.of_object(subject)
+        elif not current and entry.thread.startswith("pool-"):
+            current = self._threads.only_active(entry.at)
+        if current and not current.ended:
+            current.step(entry, entry.thread)
+        return current is not None
+
+    def _node(self, entry: Entry, line: WorkflowLine) -> None:
+        current = self._pass_of_node(entry, line)
+        if current is None:
+            return
+        result = current.result
+        current.heard(entry)
+        self._node_owners[line.node] = result.controller
+        if line.step == "started":
+            self._threads.works_for(entry.thread, current)
+        self.passes.output.append(
+            NodeLogged(
+                time=entry.at,
+                framework=FRAMEWORK,
+                controller=result.controller,
+                group=result.group,
+                kind=result.kind,
+                namespace=result.namespace,
+                name=result.name,
+                node=self.passes.safe(line.node),
+                step=line.step,
+                parent=self.passes.safe(line.parent),
+                causes=line.causes,
+            )
+        )
+
+    def _pass_of_node(self, entry: Entry, line: WorkflowLine) -> Pass | None:
+        subject = resource_id(entry.message) or subject_of_mdc(entry)
+        if not subject[1]:
+            return self._threads.of_worker(entry.thread) or self._threads.only_active(entry.at)
+        own = self.passes.open.get(entry.thread)
+        if self._threads.controller(entry.thread) is None and not own:
+            current = self._threads.of_object(subject, self._node_owners.get(line.parent or line.node))
+            if current or line.step != "considered" or entry.thread.startswith("pool-"):
+                return current
+        # A walk begins on the reconciler's thread, with each root once. So a root that returns is a new reconcile.
+        root = (line.node, "root")
+        if (
+            own is None
+            or own.ended
+            or own.result.name not in ("", subject[1])
+            or (own.guessed and line.step == "considered" and root in own.steps)
+        ):
+            own = self.passes.begin(entry.thread, entry, self._threads.identify(entry, with_id=True), UNTIL_SILENT * 5)
+            own.guessed = own.result.inferred = True
+        if line.step == "considered":
+            own.steps[root] = 1
+        own.result.namespace, own.result.name = subject
+        self._threads.remember(own)
+        return own

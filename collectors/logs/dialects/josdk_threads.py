@@ -1,0 +1,114 @@
+"""Which reconcile a Java Operator SDK line belongs to, which only its thread, its MDC or an id in it can tell."""
+
+import re
+from collections import deque
+
+from collectors.logs.entry import Entry
+from collectors.logs.passes import Pass, Passes, Recent
+from diagnosis.objects import GroupKind, text
+from diagnosis.observations.logs import Reconciled
+
+FRAMEWORK = "josdk"
+_RESOURCE_ID = re.compile(r"ResourceID\{name='([^']{0,253})', namespace='([^']{0,63})'\}")
+_RECONCILER = re.compile(r"ReconcilerExecutor-(.{1,200})-\d+")
+_CUT_SHORT = re.compile(r"(.+)-\d+")
+_SPRING_WIDTH = 15
+_ACTIVE_SECONDS = 1.0
+
+
+class Threads:
+    def __init__(self, passes: Passes) -> None:
+        self._passes = passes
+        self.kinds: Recent[str, str] = Recent()  # of each controller that has started
+        self._controllers: Recent[str, str | None] = Recent()  # of each thread
+        self._of_object: Recent[tuple[str, str], dict[str, Pass]] = Recent()  # the latest, by controller
+        self._of_worker: Recent[str, Pass] = Recent()  # the one that a pool thread last worked for
+        self._latest: deque[Pass] = deque(maxlen=4)
+
+    def started(self, controller: str, kind: str) -> None:
+        self.kinds[controller] = kind
+        self._controllers.clear()
+
+    def controller(self, thread: str) -> str | None:
+        """The controller whose reconciles run on this thread: empty when its name is lost, None for other threads."""
+        if thread not in self._controllers:
+            self._controllers[thread] = self._read_controller(thread)
+        return self._controllers[thread]
+
+    def identify(self, entry: Entry, *, with_id: bool) -> Reconciled:
+        """What the thread and the MDC say; `with_id` also trusts the first ResourceID in the message."""
+        mdc = entry.fields
+        controller = self.controller(entry.thread)
+        if not controller and len(self.kinds) == 1:
+            controller = next(iter(self.kinds))
+        group, kind = GroupKind.of({"apiVersion": mdc.get("resource.apiVersion"), "kind": mdc.get("resource.kind")})
+        namespace, name = (with_id and resource_id(entry.message)) or subject_of_mdc(entry)
+        return Reconciled(
+            time=entry.at,
+            framework=FRAMEWORK,
+            controller=controller or "",
+            group=group,
+            kind=kind or self.kinds.get(controller or "", ""),
+            namespace=namespace,
+            name=name,
+            resource_version=text(mdc.get("resource.resourceVersion")),
+        )
+
+    def remember(self, current: Pass) -> None:
+        """An object is never reconciled twice at once by one controller, so this finishes its previous reconcile."""
+        if current not in self._latest:
+            self._latest.append(current)
+        result = current.result
+        if not result.name:
+            return
+        subject = (result.namespace, result.name)
+        by_controller = self._of_object.get(subject, {})
+        previous = by_controller.pop(result.controller, current)
+        if previous is not current and self._passes.is_open(previous):
+            self._passes.finish(previous)
+        self._of_object[subject] = by_controller | {result.controller: current}
+
+    def of_object(self, subject: tuple[str, str], controller: str | None = None) -> Pass | None:
+        candidates = self._of_object.get(subject, {})
+        for name in [controller] if controller in candidates else reversed(candidates):
+            if self._passes.is_open(candidates[name]) and not candidates[name].ended:
+                return candidates[name]
+        return None
+
+    def works_for(self, thread: str, current: Pass) -> None:
+        self._of_worker[thread] = current
+
+    def of_worker(self, thread: str) -> Pass | None:
+        current = self._of_worker.get(thread)
+        return current if current and not current.ended and self._passes.is_open(current) else None
+
+    def only_active(self, now: float) -> Pass | None:
+        """The reconcile that a line which names none must be part of. With several at work, that cannot be told."""
+        active = [
+            each
+            for each in self._latest
+            if not each.ended and now - each.result.time < _ACTIVE_SECONDS and self._passes.is_open(each)
+        ]
+        alike = len({(each.result.controller, each.opener) for each in active}) == 1
+        return active[-1] if alike and len(active) < 3 else None
+
+    def _read_controller(self, thread: str) -> str | None:
+        if whole := _RECONCILER.fullmatch(thread):
+            return whole[1]
+        tail = _CUT_SHORT.fullmatch(thread) if len(thread) == _SPRING_WIDTH else None
+        if not tail:
+            return None
+        matching = [name for name in self.kinds if f"ReconcilerExecutor-{name}".endswith(tail[1])]
+        if len(matching) == 1:
+            return matching[0]
+        return "" if matching or tail[1].endswith("reconciler") else None
+
+
+def resource_id(message: str) -> tuple[str, str] | None:
+    found = _RESOURCE_ID.search(message)
+    return ("" if found[2] == "null" else found[2], found[1]) if found else None
+
+
+def subject_of_mdc(entry: Entry) -> tuple[str, str]:
+    namespace = text(entry.fields.get("resource.namespace"))
+    return "" if namespace == "no namespace" else namespace, text(entry.fields.get("resource.name"))
