@@ -1,0 +1,67 @@
+"""The list of workflows and the page of one graph."""
+
+from django.core.paginator import Paginator
+from django.db.models import Case, Count, Q, When
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from dashboard.page import live_page, parameter
+from dashboard.sight import sight_of
+from dashboard.workflows.drawing import MOST_DRAWN, draw, shown_nodes
+from history import queries
+from history.encoding import clean
+from history.models import StoredFinding, Workflow
+from history.queries.common import given
+
+_STATES = ("blocked", "failed", "progressing", "paused", "unknown", "healthy")
+_RULES = ("blocked-node", "order-violation")
+_MOST_ROOTS = 10
+
+
+@live_page("workflows")
+def workflows(request: HttpRequest) -> HttpResponse:
+    filters = given(cluster__name=parameter(request, "cluster"), dialect=parameter(request, "dialect"))
+    if search := parameter(request, "q"):
+        filters &= Q(name__icontains=search) | Q(namespace__icontains=search)
+    rows, state = Workflow.objects.filter(filters), parameter(request, "state")
+    counts = dict(rows.values_list("state").annotate(Count("id")))
+    worst_first = Case(*(When(state=each, then=rank) for rank, each in enumerate(_STATES)))
+    # Sorting ids alone spares the database from moving every graph's document about.
+    ids = rows.filter(given(state=state)).order_by(worst_first, "namespace", "name", "id").values_list("id", flat=True)
+    page = Paginator(ids, 50).get_page(parameter(request, "page"))
+    found = Workflow.objects.select_related("cluster").in_bulk(list(page))
+    context = {
+        "sight": sight_of(request),
+        "state": state,
+        "states": [(each, counts[each]) for each in _STATES if each in counts],
+        "dialects": Workflow.objects.order_by("dialect").values_list("dialect", flat=True).distinct(),
+        "page": page,
+        "rows": [found[each] for each in page if each in found],
+        "is_filtered": bool(filters or state),
+    }
+    return render(request, "workflows/list.html", context)
+
+
+@live_page("workflows")
+def workflow(request: HttpRequest, cluster: str, id: str) -> HttpResponse:
+    stored = next(iter(queries.workflows(cluster=clean(cluster), key=id, limit=1).items), None)
+    if stored is None:
+        raise Http404("There is no such graph now. A graph goes with its objects, or once their owner is healthy.")
+    graph, everything = stored.graph, shown_nodes(stored.graph)
+    on_path = [shown for shown in everything if shown.on_path]
+    is_focused = bool(on_path) and parameter(request, "show") == "blocked"
+    nodes = on_path if is_focused else everything
+    findings = StoredFinding.objects.filter(cluster=stored.cluster, state="open", rule__in=_RULES)[:500]
+    context = {
+        "workflow": stored,
+        "cluster": stored.cluster.name,
+        "graph": graph,
+        "findings": [each for each in findings if id in each.finding.evidence.get("workflows", ())][:_MOST_ROOTS],
+        "roots": graph["roots"][:_MOST_ROOTS],
+        "on_path": len(on_path) if len(on_path) < len(everything) else 0,
+        "is_focused": is_focused,
+        "most_drawn": MOST_DRAWN,
+        "drawing": draw(graph, nodes) if 0 < sum(not each.node["structural"] for each in nodes) <= MOST_DRAWN else None,
+        "page": Paginator(sorted(nodes, key=lambda shown: shown.urgency), 50).get_page(parameter(request, "page")),
+    }
+    return render(request, "workflows/graph.html", context)
