@@ -1,0 +1,50 @@
+"""`loopscope import`: load files into the data directory, to browse them in the dashboard."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, echo
+
+from collectors.files import BadFile, read_files
+from collectors.redaction import Redactor
+from loopscope.commands.options import ClusterName, ConfigFile, DataDir
+from loopscope.datadir import redaction_key
+from loopscope.errors import UsageError
+from loopscope.report.details import printable
+from loopscope.report.progress import showing_progress
+from loopscope.startup import prepare
+
+
+def command(
+    paths: Annotated[
+        list[Path],
+        Argument(
+            metavar="FILE...",
+            help="Recordings, kubectl's YAML or JSON, operator logs or audit logs. - is standard input.",
+        ),
+    ],
+    cluster_name: ClusterName = None,
+    config_file: ConfigFile = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Load files into the data directory, to browse them in the dashboard. No alert is sent for them."""
+    config = prepare(config_file, data_dir)
+    from loopscope.importing import import_spool, spooled
+
+    try:
+        with read_files(paths, Redactor(redaction_key()), config.logs) as files:
+            name = files.cluster_name(cluster_name)
+            with showing_progress(files):
+                spool = spooled(files)
+    except BadFile as error:
+        raise UsageError(printable(str(error))) from None
+    for note in files.notes:
+        echo(f"loopscope: {printable(note)}", err=True)
+    with spool.file:
+        echo(
+            printable(
+                import_spool(spool, name, config, is_chosen=bool(cluster_name), is_recorded=bool(files.cluster_names))
+            )
+        )
+    echo("Browse it with: " + shlex.join(["loopscope", "serve", *(["--data-dir", str(data_dir)] if data_dir else [])]))
