@@ -1,0 +1,62 @@
+"""Holds the rules to recordings from a real API server. The answers in each `expected.json` are model-labelled."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from collectors.files import read_files
+from collectors.redaction import Redactor
+from diagnosis.engine import Engine
+from loopscope.config import load_config
+from loopscope.report.as_json import render_json
+from loopscope.report.as_junit import render_junit
+from loopscope.report.as_text import render_text
+from loopscope.report.outcome import Outcome
+
+CASES = sorted(path.parent for path in (Path(__file__).parents[1] / "cases").glob("*/expected.json"))
+SECRET_MARKS = ("canary-", "Y2FuYXJ5")  # every Secret value in the cases begins so, plain or in base64
+CREATOR = "kubectl-client-side-apply"
+LOOPS = {"transition-time-rewrite", "volatile-field", "unstable-order", "field-fight", "status-flap", "child-churn"}
+
+
+def mismatches(finding, answer):
+    """The keys of one entry of `must` that a finding does not satisfy."""
+    root = finding.root
+    holds = {
+        "rule": lambda rules: finding.rule in rules,
+        "kind": lambda kind: kind in [each["kind"] for each in finding.objects],
+        "name": lambda name: name in [each["name"] for each in finding.objects],
+        "objects": lambda count: count == finding.object_count,
+        "field": lambda part: any(part in field for field in finding.fields),
+        "managers": lambda managers: set(managers) <= set(finding.managers),
+        "node": lambda node: node in finding.nodes,
+        "root": lambda name: root and root.name == name,
+        "cause": lambda cause: root and root.cause == cause,
+        "text": lambda words: words.lower() in finding.summary.lower(),
+        "severity": lambda severity: finding.severity == severity if severity else finding.severity != "info",
+    }
+    return [key for key, value in ({"severity": None} | answer).items() if not holds[key](value)]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_a_recording_gives_its_known_answer(case):
+    expected = json.loads((case / "expected.json").read_text())
+    config = load_config(next(case.glob("loopscope.yaml"), None))
+    outcome = Outcome(Engine("test", config), "warning")
+    with read_files([case / "watch.jsonl.gz"], Redactor(b"key")) as files:
+        outcome.take(files)
+    findings, report = outcome.findings, render_text(outcome)
+
+    assert not outcome.inconclusive, report
+    answered = []
+    for answer in expected["must"]:
+        matching = [finding for finding in findings if not mismatches(finding, answer)]
+        assert len(matching) == 1, f"{answer}: {[mismatches(finding, answer) for finding in findings]}\n{report}"
+        answered += matching
+    alarms = [finding for finding in findings if finding.severity != "info"]
+    assert [each.rule for each in alarms if each not in answered and each.rule not in expected["may"]] == [], report
+    assert len(findings) - len(alarms) <= 3, report
+    assert not any(CREATOR in each.managers for each in alarms if each.rule in LOOPS), report
+    printed = report + render_json(outcome) + render_junit(outcome)
+    assert not any(mark in printed for mark in SECRET_MARKS)
