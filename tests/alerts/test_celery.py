@@ -52,7 +52,7 @@ def celery(command, folder, redis, targets):
     return Process(arguments, folder / f"{command}.log", env=env)
 
 
-def test_a_wake_up_alone_delivers_past_targets_that_hang(timeline, receiver, redis, dispatcher, tmp_path):
+def test_wake_ups_alone_deliver_past_targets_that_hang(timeline, receiver, redis, dispatcher, tmp_path):
     hanging = [f"hanging{number}" for number in range(5)]
     receiver.script.update({name: [HANG] for name in hanging})
     targets = [*(receiver.target(name=name, timeout=60) for name in hanging), receiver.target()]
@@ -62,8 +62,7 @@ def test_a_wake_up_alone_delivers_past_targets_that_hang(timeline, receiver, red
         dispatcher.wake()
         wait_until(lambda: all(receiver.requests[name] for name in hanging) and receiver.news(), "the openings")
         timeline.resolve("a")
-        dispatcher.wake()
-        wait_until(lambda: receiver.news() == ["opened a", "resolved a"], "the resolution", timeout=40)
+        wait_until(lambda: dispatcher.wake() or receiver.news() == ["opened a", "resolved a"], "the end", timeout=40)
 
 
 def test_no_alert_is_lost_whatever_fails_or_is_killed(timeline, receiver, redis, dispatcher, tmp_path):

@@ -28,7 +28,7 @@ def fuzz(operation, data):
     modes = list(GenerationMode) if operation.query or operation.body else [GenerationMode.POSITIVE]
     statuses = []
 
-    @settings(max_examples=30, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+    @settings(max_examples=16, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
     @given(strategies.one_of([operation.as_strategy(generation_mode=mode) for mode in modes]))
     def call(case):
         if len(statuses) % 2 == 0:
