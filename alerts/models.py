@@ -17,8 +17,11 @@ def new_message_id() -> str:
     return "msg_" + secrets.token_hex(12)
 
 
-class FindingField(models.BinaryField):  # type: ignore[type-arg]
+class FindingField(models.BinaryField):
     """JSON as bytes, since PostgreSQL's own JSON and text cannot hold the NUL that a cluster's text can."""
+
+    _pyi_private_set_type: Finding  # type: ignore[assignment]  # how django-stubs learns a field's type
+    _pyi_private_get_type: Finding  # type: ignore[assignment]
 
     def from_db_value(self, value: bytes | None, *_: Any) -> Finding | None:
         return None if value is None else msgspec.json.decode(value, type=Finding)

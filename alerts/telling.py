@@ -52,7 +52,7 @@ class Teller:
         else:
             if alert.resolution:
                 self._step(alert, at)  # a resolution that was held for long enough goes out first
-                alert.flapping = at < self._steady_at(alert)
+                alert.flapping = at < self._steady_at(alert.resolution)
             alert.finding, alert.resolution = finding, None
         self.settle(alert, at)
 
@@ -89,16 +89,18 @@ class Teller:
             return self._now + 60  # it may come back into the configuration
         if alert.waiting_since is not None:
             return None
-        return self._step_resolved(alert, at) if alert.resolution else self._step_open(target, alert, at)
+        if alert.resolution:
+            return self._step_resolved(alert, alert.resolution, at)
+        return self._step_open(target, alert, at)
 
-    def _step_resolved(self, alert: Alert, at: float) -> float:
+    def _step_resolved(self, alert: Alert, resolution: Finding, at: float) -> float:
         # No silence holds this back: whoever was told of the opening needs the end.
-        if alert.told and not (alert.flapping and at < self._steady_at(alert)):
+        if alert.told and not (alert.flapping and at < self._steady_at(resolution)):
             if not alert.digest:
-                enqueue(alert.target, Notice("resolved", at, alert.resolution, alert.told), self._now)
+                enqueue(alert.target, Notice("resolved", at, resolution, alert.told), self._now)
             self._leave_digest(alert)
             alert.told = None
-        return self._steady_at(alert)
+        return self._steady_at(resolution)
 
     def _step_open(self, target: Target, alert: Alert, at: float) -> float | None:
         told = alert.told
@@ -132,10 +134,9 @@ class Teller:
         if digest and not Alert.objects.filter(target=alert.target, digest=digest).exclude(pk=alert.pk).exists():
             enqueue(alert.target, Digest("resolved", self._now, digest), self._now)
 
-    def _steady_at(self, alert: Alert) -> float:
+    def _steady_at(self, resolution: Finding) -> float:
         """From when a resolved finding that opens again is not flapping."""
-        resolved_at: float = alert.resolution.resolved_at
-        return resolved_at + self._config.flap_window
+        return (resolution.resolved_at or 0) + self._config.flap_window
 
 
 def _is_worse(finding: Finding, told: Finding) -> bool:

@@ -20,9 +20,13 @@ class Caller:
         return self.role == Role.ADMIN
 
 
+def is_login_required() -> bool:
+    return bool(settings.LOOPSCOPE_LOGIN_REQUIRED)  # type: ignore[misc]  # merged in where mypy cannot see
+
+
 def identify(authorization: str, user: AbstractBaseUser | AnonymousUser) -> Caller | None:
     """None is a stranger."""
-    if not settings.LOOPSCOPE_LOGIN_REQUIRED:
+    if not is_login_required():
         return Caller("local", Role.ADMIN)
     scheme, _, text = authorization.partition(" ")
     if scheme.lower() == "bearer" and (token := Token.find(text.strip())):

@@ -4,7 +4,7 @@ import logging
 from fnmatch import fnmatchcase
 from functools import cache
 from hashlib import sha256
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import jwt
 import requests
@@ -40,8 +40,7 @@ def run(step: Literal["begin", "finish"], request: HttpRequest) -> HttpResponse:
 
 
 def _config() -> OidcConfig:
-    config: OidcConfig = settings.LOOPSCOPE_ACCESS.oidc
-    return config
+    return cast(OidcConfig, settings.LOOPSCOPE_ACCESS.oidc)
 
 
 @cache

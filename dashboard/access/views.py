@@ -9,6 +9,7 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import render
 
+from dashboard.access.callers import is_login_required
 from diagnosis.prose import duration
 
 
@@ -16,7 +17,7 @@ class Login(LoginView):
     template_name = "access/login.html"
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        if not settings.LOOPSCOPE_LOGIN_REQUIRED:
+        if not is_login_required():
             return HttpResponseRedirect(self.get_success_url())
         return super().dispatch(request, *args, **kwargs)
 
@@ -44,7 +45,7 @@ def is_unthrottled(request: HttpRequest, credentials: dict[str, Any] | None) -> 
 
 
 def locked_out(request: HttpRequest, *_: Any) -> HttpResponse:
-    lockout = settings.AXES_COOLOFF_TIME.total_seconds()
+    lockout = settings.LOOPSCOPE_ACCESS.lockout
     detail = f"Too many failed logins. Try again in {duration(lockout)}."
     response = render(request, "access/refused.html", {"detail": detail}, status=429)
     response["Retry-After"] = round(lockout)

@@ -58,11 +58,20 @@ class _Api(NinjaAPI):
         content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
         for path, operations in schema["paths"].items():
             for method, operation in operations.items():
+                for parameter in operation["parameters"]:
+                    _drop_null(parameter["schema"])
                 impossible = {404} if "{" not in path else set()
                 impossible |= {409} if method != "post" else set()
                 for status in sorted(_PROBLEMS.keys() - impossible):
                     operation["responses"][status] = {"description": _PROBLEMS[status], "content": content}
         return schema
+
+
+def _drop_null(schema: dict[str, Any]) -> None:
+    """A parameter can be left out, but a URL has no way to say null."""
+    if {"type": "null"} in schema.get("anyOf", []):
+        options = [option for option in schema.pop("anyOf") if option != {"type": "null"}]
+        schema |= options[0] if len(options) == 1 else {"anyOf": options}
 
 
 api = _Api(

@@ -30,7 +30,7 @@ class Page(Shape, Generic[T]):
     next: str | None = Field(None, description="The URL of the following page.")
 
     @classmethod
-    def model_parametrized_name(cls, params: tuple[type[Any], ...]) -> str:
+    def model_parametrized_name(cls, params: tuple[Any, ...]) -> str:
         return f"{params[0].__name__}Page"
 
 

@@ -33,7 +33,7 @@ def _no_such_route(request: HttpRequest) -> HttpResponseBase:
     return problem(404, "There is no such route. /api/v1/docs lists them.")
 
 
-_routes, *_namespace = api.urls
+_routes, _application, _namespace = api.urls
 _patterns = [
     URLPattern(route.pattern, _with_problem_for_405(route.callback), route.default_args, route.name)
     for route in _routes
@@ -45,6 +45,6 @@ urlpatterns = [
     path("readyz", monitoring.readyz),
     path("metrics", monitoring.metrics),
     path("api/v1/", _no_such_route),
-    path("api/v1/", (_patterns, *_namespace)),
+    path("api/v1/", (_patterns, _application, _namespace)),
     re_path("^api/", _no_such_route),
 ]
