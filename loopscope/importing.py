@@ -44,14 +44,14 @@ def spooled(observations: Iterable[Observation]) -> Spool:
 
 
 def import_spool(spool: Spool, name: str, config: DiagnosisConfig, *, is_chosen: bool, is_recorded: bool) -> str:
-    """Returns what was done. Only a name that the user chose or a recording carries says that it is the same cluster."""
+    """Returns what was done. Only a name that was chosen or recorded says that two imports are of one cluster."""
     for candidate in itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2))):
         cluster = Cluster.objects.filter(name=candidate).first()
         if cluster is None:
             break
         if cluster.origin == "import":
             if _holds_just(cluster, spool):
-                return f"Cluster {candidate} already holds this span of time. To import it again, give a new --cluster-name."
+                return f"Cluster {candidate} already holds this span of time; a new --cluster-name imports it again."
             if (is_chosen or is_recorded) and spool.start >= (cluster.observed_until or 0):
                 break
         if is_chosen:

@@ -97,7 +97,7 @@ def _take(lines: Iterator[str], length: int) -> str:
 def _is_too_deep(content: Any, source: str) -> bool:
     if source.count("{") + source.count("[") <= DEEPEST_NESTING:
         return False
-    level = [[content]]
+    level: list[Any] = [[content]]
     for _ in range(DEEPEST_NESTING + 1):
         level = [
             child

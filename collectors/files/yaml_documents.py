@@ -40,7 +40,7 @@ class _Stream:
         self._lines = file.lines()
         self.line = 0
 
-    def read(self, _size: int) -> bytes:
+    def read(self, _size: int = -1, /) -> bytes:
         self.line += 1
         return next(self._lines, "").removeprefix("\ufeff").encode(errors="surrogateescape")
 

@@ -6,6 +6,7 @@ import secrets
 import shutil
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -83,10 +84,11 @@ def command(
     if is_live:
         from loopscope.collection import resolve_one_cluster  # slow to import, as is all that is live
 
-        cluster = resolve_one_cluster(config, kubeconfig, context, cluster_name, namespaces)
+        find = partial(resolve_one_cluster, config, kubeconfig, context, cluster_name, namespaces)
+        cluster = find()
         outcome = begin(str(cluster.name))
         keeps_stdout = report_format != "text" and not output
-        saw_cluster = _check_live(outcome, config, cluster, _seconds(watch_for), test_command, keeps_stdout)
+        saw_cluster = _check_live(outcome, config, find, _seconds(watch_for), test_command, keeps_stdout)
         # A test on an in-process mock server has only its log to show, unless a cluster was asked for.
         outcome.missed_cluster = not saw_cluster and bool(cluster.kubeconfig or context)
     else:
@@ -137,7 +139,7 @@ def _check_files(
 def _check_live(
     outcome: Outcome,
     config: Config,
-    cluster: ClusterConfig,
+    find: Callable[[], ClusterConfig],
     seconds: float | None,
     arguments: list[str],
     keeps_stdout: bool,
@@ -148,7 +150,7 @@ def _check_live(
 
     redactor = Redactor(secrets.token_bytes())
     sinks = (sys.stderr if keeps_stdout else sys.stdout).buffer, sys.stderr.buffer
-    check = LiveCheck(config, cluster, redactor, outcome)
+    check = LiveCheck(config, find, redactor, outcome)
     check.run(seconds, Command(arguments, sinks, config.logs, redactor) if arguments else None)
     return check.saw_cluster
 

@@ -25,11 +25,13 @@ _LONGEST_GOODBYE = 10.0
 
 
 class LiveCheck:
-    def __init__(self, config: Config, cluster: ClusterConfig, redactor: Redactor, outcome: Outcome) -> None:
-        self._config, self._cluster, self._redactor, self._outcome = config, cluster, redactor, outcome
+    def __init__(self, config: Config, find: Callable[[], ClusterConfig], redactor: Redactor, outcome: Outcome) -> None:
+        """`find` is asked again after each change to the kubeconfig, which may then have another current context."""
+        self._config, self._find, self._redactor, self._outcome = config, find, redactor, outcome
+        self._cluster = find()
         self._output = Inbox()  # of the command
         self._teardown = Teardown()
-        self._kubeconfigs = {path: _read(path) for path in kubeconfig_paths(cluster)}
+        self._kubeconfigs = {path: _read(path) for path in kubeconfig_paths(self._cluster)}
         self._collection = self._collect()
         self._command: Command | None = None
         self._is_listed = self._is_failing = self._is_interrupted = False
@@ -111,6 +113,7 @@ class LiveCheck:
         self._drain()
         now = self._output.now()
         self._take([WatchLost(now, *scope, "the kubeconfig changed") for scope in sorted(self._teardown.watching)])
+        self._cluster = self._find().model_copy(update={"name": self._cluster.name})
         self._collection = self._collect()
 
     def _kubeconfig_changed(self) -> bool:
@@ -125,14 +128,12 @@ class LiveCheck:
 
     def _finish(self) -> None:
         self._drain()
-        now = self._output.now()
         if self._command:
             self._take(self._command.flush())
-        if gone_at := self._teardown.time(now):
+        if gone_at := self._teardown.time:
             self._outcome.notes.append(f"The API server went away at {clock(gone_at)}, which ended the run.")
-            self._outcome.take([*self._teardown.salvage(gone_at), End(gone_at)])
-        else:
-            self._outcome.take([*self._teardown.release(), End(now)])
+            self._outcome.take(self._teardown.salvage(gone_at))
+        self._outcome.take([End(gone_at or self._output.now())])
 
 
 def _read(path: Path) -> bytes:

@@ -8,59 +8,56 @@ from diagnosis.observations.cluster import ObjectSeen, Synced, WatchEnded, Watch
 from diagnosis.observations.logs import Logged, Reconciled
 
 _MOST_HELD = 100_000
-_NOTICED_WITHIN = 5.0  # seconds in which all watches find out that their server is gone
+_NOTICED_WITHIN = 5.0  # seconds in which most watches find out that their server is gone
 
 
 class Teardown:
-    """Holds back what follows a lost watch, until it is known whether the server comes back.
+    """Holds back what follows a lost watch, until it is known whether the server is still there or comes back.
 
     Nothing is judged out of sight, so a gap at the very end would hide every fault that was there at the teardown.
     """
 
     def __init__(self) -> None:
         self.watching: set[tuple[GroupKind, str]] = set()
-        self._lost: set[tuple[GroupKind, str]] = set()
         self._held: list[Observation] = []
+        self._lost = 0
+
+    @property
+    def time(self) -> float | None:
+        """When the server went away, if it has not come back."""
+        return self._held[0].time if self._held else None
 
     def sift(self, observations: Iterable[Observation]) -> Iterator[Observation]:
         for observation in observations:
+            if self._held and self._shows_life(observation):
+                yield from self._release()
             if isinstance(observation, Synced | WatchLost | WatchEnded):
                 self._follow(observation)
-            if self._held and type(observation) is Tick and type(self._held[-1]) is Tick:
-                self._held.pop()
-            self._held.append(observation)
-            if not self._lost or len(self._held) > _MOST_HELD:
-                yield from self.release()
-
-    def release(self) -> list[Observation]:
-        held, self._held = self._held, []
-        self._lost.clear()
-        return held
-
-    def time(self, now: float) -> float | None:
-        """When the server went away for good, if it did."""
-        if not self._held:
-            return None
-        lost_at = self._held[0].time
-        return lost_at if len(self._lost) > len(self.watching) or now - lost_at < _NOTICED_WITHIN else None
+            if not self._lost:
+                yield observation
+            elif type(observation) is not Tick:
+                self._held.append(observation)
 
     def salvage(self, time: float) -> Iterator[Observation]:
         """What was still on its way: test runners often print logs only at the end. Later errors are the teardown's."""
-        for observation in self.release():
+        for observation in self._release():
             is_collateral = type(observation) is Reconciled and observation.error and observation.time >= time
-            is_evidence = isinstance(observation, Logged | ObjectSeen)
-            if is_evidence and not is_collateral:
+            if isinstance(observation, Logged | ObjectSeen) and not is_collateral:
                 observation.time = min(observation.time, time)
                 yield observation
 
+    def _shows_life(self, observation: Observation) -> bool:
+        most_go_on = self._lost <= len(self.watching) and observation.time > self._held[0].time + _NOTICED_WITHIN
+        return most_go_on or type(observation) is Synced or len(self._held) >= _MOST_HELD
+
+    def _release(self) -> list[Observation]:
+        held, self._held, self._lost = self._held, [], 0
+        return held
+
     def _follow(self, mark: Synced | WatchLost | WatchEnded) -> None:
         scope = mark.kind, mark.namespace
-        if type(mark) is WatchLost:
-            if scope in self.watching:
-                self._lost.add(scope)
-        else:
-            self._lost.discard(scope)
         if type(mark) is Synced:
             self.watching.add(scope)
-        else:
-            self.watching.discard(scope)
+        elif scope in self.watching:
+            self.watching.remove(scope)
+            self._lost += type(mark) is WatchLost

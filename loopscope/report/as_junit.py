@@ -10,7 +10,7 @@ def render_junit(outcome: Outcome) -> str:
     suite = Element("testsuite", name="loopscope")
     for finding in outcome.findings:
         # The name holds nothing that varies from run to run, so that a CI system can follow it.
-        subject = " ".join(filter(None, [finding.kind, *finding.fields[:1], finding.root and finding.root.name]))
+        subject = " ".join(filter(None, [finding.kind, *finding.fields[:1], finding.root.name if finding.root else ""]))
         case = _case(suite, finding.rule, f"{subject or finding.controller or finding.rule} [{finding.id}]")
         if outcome.fails(finding):
             body = SubElement(case, "failure", message=printable(finding.summary), type=finding.severity)
@@ -29,7 +29,7 @@ def render_junit(outcome: Outcome) -> str:
     root = Element("testsuites", counts)
     root.append(suite)
     indent(root)
-    return tostring(root, encoding="us-ascii", xml_declaration=True).decode() + "\n"
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
 def _add_run(suite: Element, outcome: Outcome) -> None:

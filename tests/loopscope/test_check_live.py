@@ -97,6 +97,33 @@ def test_a_test_with_its_own_api_server_fails_only_with_the_restamping_bug(tmp_p
     assert done.returncode == len(rules)
 
 
+TWO_SERVERS = """
+import sys, time
+from pathlib import Path
+from tests.support.controlplane import ControlPlane
+
+for name in ("first", "second"):
+    (folder := Path(sys.argv[1], name)).mkdir()
+    with ControlPlane(folder) as plane:
+        Path(sys.argv[1], "kubeconfig").write_text(plane.kubeconfig.read_text().replace('"local"', f'"{name}"'))
+        group, kind = ("example.com", "Widget") if name == "first" else ("kustomize.toolkit.fluxcd.io", "Kustomization")
+        waiting = {"metadata": {"name": "apps"}, "spec": {"dependsOn": [{"name": "absent"}]}}
+        plane.create(plane.install_crd(group, kind), {"apiVersion": f"{group}/v1", "kind": kind, **waiting})
+        time.sleep(8)
+"""
+
+
+@pytest.mark.slow
+def test_a_node_that_is_still_blocked_when_the_last_of_two_servers_is_torn_down_fails(tmp_path):
+    for program in ("etcd", "kube-apiserver"):
+        find_program(program)
+    (tmp_path / "kubeconfig").write_text("current-context: left-from-the-last-run")
+    done = check("--kubeconfig", tmp_path / "kubeconfig", *python(TWO_SERVERS), tmp_path)
+    assert "WARNING blocked-node" in done.stdout, done.stdout + done.stderr
+    assert "which ended the run" in done.stdout
+    assert done.returncode == 1
+
+
 A, B, C = (GroupKind("example.com", kind) for kind in "ABC")
 
 
@@ -107,21 +134,22 @@ def synced_teardown():
 
 
 def test_an_outage_that_ends_is_passed_on_as_the_gap_that_it_was():
-    teardown, outage = synced_teardown(), [WatchLost(10, A), Tick(11)]
-    assert list(teardown.sift(outage)) == []
-    assert list(teardown.sift([Synced(12, A)])) == [*outage, Synced(12, A)]
-    assert teardown.time(13) is None
+    teardown, outage = synced_teardown(), [WatchLost(10, A), WatchLost(10, B)]
+    assert list(teardown.sift([*outage, Tick(30)])) == []
+    assert list(teardown.sift([Synced(31, A)])) == [*outage, Synced(31, A)]
+    assert teardown.time is None
 
 
 def test_a_teardown_ends_the_run_and_keeps_late_logs_but_not_its_own_errors():
     teardown = synced_teardown()
-    late = [Reconciled(11, error="connection refused"), Reconciled(12, outcome="success")]
+    late = [Reconciled(11, error="connection refused"), Reconciled(30, outcome="success")]
     assert list(teardown.sift([WatchLost(10, A), WatchLost(10, B), *late])) == []
-    assert teardown.time(60) == 10
+    assert teardown.time == 10
     assert list(teardown.salvage(10)) == [Reconciled(10, outcome="success")]
 
 
-def test_one_watch_that_stays_lost_is_no_teardown():
+def test_one_watch_that_stays_lost_is_no_teardown_and_does_not_date_a_later_one():
     teardown = synced_teardown()
-    assert list(teardown.sift([WatchLost(10, A)])) == []
-    assert teardown.time(60) is None
+    assert list(teardown.sift([WatchLost(10, A), Tick(16)])) == [WatchLost(10, A), Tick(16)]
+    assert list(teardown.sift([WatchLost(60, B), WatchLost(60, C), Tick(90)])) == []
+    assert teardown.time == 60
