@@ -59,9 +59,10 @@ class Inference:
                 current = self._passes.begin(key, entry, known, self._patience)
                 current.opener = meaning.means
             current.result.inferred = False
-        elif current is None:
+        elif current is None or (current.ended and meaning.means in current.marks):
             current = self._passes.begin(key, entry, known)
             known.inferred = True
+        current.marks.add(meaning.means)
         _fill_in(current.result, meaning.values)
         if meaning.means == "reconcile-error":
             self._passes.fail(current, entry, meaning.values.get("error") or entry.message)
@@ -81,8 +82,7 @@ def _begins_another(current: Pass, entry: Entry, known: Reconciled) -> bool:
         return True
     if entry.message[:500] != current.opener:
         return False
-    paused = entry.time is not None and current.last is not None and entry.time - current.last > 1
-    return paused or len(current.steps) > 1 or "reconcil" in current.opener.lower()
+    return current.silence_before(entry) > 1 or len(current.steps) > 1 or "reconcil" in current.opener.lower()
 
 
 def _first_word(entry: Entry) -> str:

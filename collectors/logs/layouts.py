@@ -49,10 +49,7 @@ def read_entry(line: str, clock: LogClock) -> Entry | None:
     if first == "[" and (simple := _SLF4J_SIMPLE.match(line)):
         return _from_header(line, simple, None)
     if klog := _KLOG.match(line):
-        time = clock.read_without_year(klog[2], klog[3], klog[4])
-        fields = _pairs(klog[6]) if klog[5] else {}
-        trace: list[str] | None = [] if line.endswith("=<") else None
-        return Entry(klog[5] or klog[6], time, _KLOG_LEVELS[klog[1]], text(fields.get("logger")), "", fields, trace)
+        return _klog(klog, clock)
     if line.startswith(("time=", "ts=", "level=")):
         return _structured(_pairs(line), clock)
     return None
@@ -87,6 +84,20 @@ def _zap_console(console: re.Match[str], time: float | None) -> Entry:
     columns = console[2].split("\t")
     fields = _object(columns.pop()) if len(columns) > 1 and columns[-1].startswith("{") else None
     return Entry(columns[-1], time, console[1].lower(), columns[0] if len(columns) > 1 else "", "", fields or {})
+
+
+def _klog(line: re.Match[str], clock: LogClock) -> Entry:
+    """The message is quoted before the fields; or, from klogr, one of them, after the logger's name."""
+    level, month, day, time_of_day, message, rest = line.groups()
+    fields = _pairs(rest) if message or '"msg"=' in rest else {}
+    return Entry(
+        message or fields.pop("msg", rest),
+        clock.read_without_year(month, day, time_of_day),
+        _KLOG_LEVELS[level],
+        fields.get("logger") or (rest.partition('"')[0].strip() if fields and not message else ""),
+        fields=fields,
+        trace=[] if rest.endswith("=<") else None,
+    )
 
 
 def _pairs(line: str) -> Json:

@@ -44,11 +44,18 @@ class Pass:
     ended: bool = False
     counts: bool = True
     opener: str = ""
+    marks: set[str] = field(default_factory=set)  # lines that come once in a reconcile, and have come
     steps: dict[tuple[str, str], int] = field(default_factory=dict)  # by message and what else tells steps apart
 
     def heard(self, entry: Entry) -> None:
         if not self.ended:
             self.result.time, self.last = entry.at, entry.time
+
+    def silence_before(self, entry: Entry) -> float:
+        """By the log's own clock where it has one, because lines can arrive in a heap."""
+        if entry.time is None or self.last is None:
+            return entry.at - self.result.time
+        return entry.time - self.last
 
     def end(self, entry: Entry, outcome: Outcome) -> None:
         self.heard(entry)

@@ -18,7 +18,7 @@ class Logged(Observation, kw_only=True):
 
 
 class OperatorStarted(Logged, tag="STARTED", kw_only=True):
-    pass
+    version: str = ""  # of the framework
 
 
 class Reconciled(Logged, tag="RECONCILE", kw_only=True):

@@ -46,7 +46,7 @@ def java_class_path(release):
 
 def _folder_for(language):
     sources = sorted(path for path in (OPERATORS / language).rglob("*") if path.is_file())
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources if path.name != "logback.xml"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
     return CACHE / "operators" / f"{language}-{digest.hexdigest()[:12]}"
 
 

@@ -24,7 +24,7 @@ def until(reconciles, objects=1):
 
 
 def beta_missing(operator):
-    stories.provide_secrets(operator, "alpha")
+    stories.provide_secrets(operator, ["alpha"])
     operator.wait_for_reconciles(4)
 
 

@@ -30,7 +30,7 @@ def add_a_condition_to_a_list(operator):
     wait_for_rest(operator)
 
 
-def provide_secrets(operator, *suffixes):
+def provide_secrets(operator, suffixes):
     for suffix in suffixes:
         secret = {"metadata": {"name": f"tokenissuer-1-{suffix}"}, "stringData": {"key": "example"}}
         operator.plane.create(f"/api/v1/namespaces/{operator.namespace}/secrets", secret)

@@ -1,5 +1,6 @@
 """controller-runtime, and so Kubebuilder, Operator SDK, Flux and Crossplane."""
 
+import re
 from collections.abc import Hashable
 
 from collectors.logs.dialects.base import Dialect
@@ -8,6 +9,7 @@ from collectors.logs.inference import Inference
 from collectors.logs.passes import UNTIL_ITS_END, UNTIL_SILENT, Outcome, Pass, Passes, Recent
 from diagnosis.objects import Json, text
 from diagnosis.observations.logs import OperatorStarted, Reconciled
+from diagnosis.times import parse_duration
 
 FRAMEWORK = "controller-runtime"
 _ENDS: dict[str, Outcome] = {
@@ -15,6 +17,7 @@ _ENDS: dict[str, Outcome] = {
     "Reconcile done, requeueing": "requeue",
     "Successfully Reconciled": "success",
 }
+_NAME_IN_LOGGER = re.compile(r"\bcontrollers?[./]")
 _LONGEST_WAIT = 120.0
 
 
@@ -98,12 +101,20 @@ class ControllerRuntime(Dialect):
             current.result.exhausted = error.startswith("terminal error:")
         elif message.startswith("Reconcile done, requeueing after"):
             current.end(entry, "requeue_after")
+            current.result.delay = _seconds(message.rpartition(" ")[2])
         elif message in _ENDS and _is_verbose(entry):
             current.end(entry, _ENDS[message])
         else:
             return False
         self.passes.finish(current)
         return True
+
+
+def _seconds(duration: str) -> float | None:
+    try:
+        return parse_duration(duration[:40])
+    except ValueError:
+        return 0.0 if duration.endswith(("µs", "ns")) else None
 
 
 def _is_verbose(entry: Entry) -> bool:
@@ -118,7 +129,7 @@ def _identify(entry: Entry) -> Reconciled:
     return Reconciled(
         time=entry.at,
         framework=FRAMEWORK,
-        controller=text(fields.get("controller")) or entry.logger.partition("controller.")[2] or kind.lower(),
+        controller=text(fields.get("controller")) or _NAME_IN_LOGGER.split(entry.logger)[-1] or kind.lower(),
         group=text(fields.get("controllerGroup") or fields.get("reconciler group") or fields.get("reconcilerGroup")),
         kind=kind,
         namespace=namespace,

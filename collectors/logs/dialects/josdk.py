@@ -10,7 +10,7 @@ from collectors.logs.dialects.josdk_threads import FRAMEWORK, Threads, resource_
 from collectors.logs.dialects.josdk_workflow import WorkflowLine, read_workflow_line
 from collectors.logs.entry import Entry
 from collectors.logs.inference import Inference
-from collectors.logs.passes import UNTIL_ITS_END, UNTIL_SILENT, Pass, Passes, Recent
+from collectors.logs.passes import UNTIL_ITS_END, Pass, Passes, Recent
 from diagnosis.observations.logs import NodeLogged, OperatorStarted
 
 _LINES = re.compile(
@@ -22,6 +22,7 @@ _LINES = re.compile(
       | (?P<reschedule>Re[sS]cheduling\ event\ (?!.{0,30}for\ max))
       | (?P<event>Received\ event:\ \w*Event\{)
       | (?P<mock>MockWebServer\[\d+\]\ received\ request:\ (?:PATCH|PUT))
+      | (?P<release>Operator\ SDK\ \d)
       | (?P<starting>Starting\ '[^']+'\ controller\ for\ reconciler)""",
     re.VERBOSE,
 )
@@ -39,6 +40,7 @@ _LIBRARY = re.compile(
     r"i(?:o)?\.(?:j|jav\w*)\.(?:o|ope\w*)\.(?!s\w*\.)|i(?:o)?\.(?:f|fab\w*|v|ver\w*|m|mic\w*|netty)\.|okhttp"
 )
 _SDK = re.compile(r"io?\.j(?:av\w*)?\.o")
+_UNTIL_IDLE = 10.0  # for a reconcile whose start is logged, and whose end may not be
 
 
 class Josdk(Dialect):
@@ -46,6 +48,7 @@ class Josdk(Dialect):
         super().__init__(passes, inference)
         self._threads = Threads(passes)
         self._seen = self._starts_logged = self._ends_logged = False
+        self._release = ""
         self._triggers: Recent[tuple[str, str], Literal["object", "other"]] = Recent()
         self._node_owners: Recent[str, str] = Recent()
         self._readers: dict[str | None, Callable[[Entry], object]] = {
@@ -56,6 +59,7 @@ class Josdk(Dialect):
             "exhausted": self._exhausted,
             "reschedule": self._reschedule,
             "event": self._event,
+            "release": self._note_release,
             "mock": self._mock_write,
             "starting": self._starting,
         }
@@ -87,12 +91,17 @@ class Josdk(Dialect):
         self._seen = True
         return True
 
+    def _note_release(self, entry: Entry) -> None:
+        self._release = entry.message.split()[2][:40]
+
     def _starting(self, entry: Entry) -> None:
         if line := _STARTING.match(entry.message[:1000]):
             controller, kind = line[1], line[2] or ""
             self._threads.started(controller, kind)
             self._starts_logged = self._ends_logged = False  # its level may have changed
-            started = OperatorStarted(time=entry.at, framework=FRAMEWORK, controller=controller, kind=kind)
+            started = OperatorStarted(
+                time=entry.at, framework=FRAMEWORK, controller=controller, kind=kind, version=self._release
+            )
             self.passes.output.append(started)
 
     def _event(self, entry: Entry) -> None:
@@ -106,8 +115,12 @@ class Josdk(Dialect):
         """In a test, fabric8's mock server logs the requests that it answers, whatever the SDK's level."""
         if path := _STATUS_PATH.search(entry.message[:1000]):
             subject = (path[1] or "", path[2])
-            current = self._threads.of_object(subject) or self._threads.only_active(entry.at)
-            if current and current.result.name in ("", subject[1]):
+            active = self._threads.only_active(entry)
+            if (
+                current := active
+                if active and active.result.name in ("", path[2])
+                else self._threads.of_object(subject)
+            ):
                 current.result.namespace, current.result.name = subject
                 current.result.wrote = True
                 self._threads.remember(current)
@@ -129,7 +142,7 @@ class Josdk(Dialect):
     def _begin(self, entry: Entry) -> Pass:
         self._starts_logged = True
         known = self._threads.identify(entry, with_id=True)
-        return self.passes.begin(entry.thread, entry, known, UNTIL_ITS_END if self._ends_logged else UNTIL_SILENT * 5)
+        return self.passes.begin(entry.thread, entry, known, UNTIL_ITS_END if self._ends_logged else _UNTIL_IDLE)
 
     def _name(self, current: Pass, entry: Entry) -> None:
         """From the line's execution scope."""
@@ -140,10 +153,10 @@ class Josdk(Dialect):
         result.trigger = result.trigger or self._triggers.pop((result.namespace, result.name), "")
         self._threads.remember(current)
 
-    def _concluding(self, entry: Entry) -> Pass:
+    def _concluding(self, entry: Entry, mark: str) -> Pass:
         """The reconcile that this line is about the end of, which may be the first that is heard of it."""
         current, subject = self.passes.open.get(entry.thread), resource_id(entry.message[:800])
-        if subject and current and current.result.name not in ("", subject[1]):
+        if current and (mark in current.marks or (subject and current.result.name not in ("", subject[1]))):
             current = None
         if subject and current is None:
             current = self._threads.of_object(subject, self._threads.controller(entry.thread))
@@ -151,14 +164,13 @@ class Josdk(Dialect):
             current = self.passes.begin(entry.thread, entry, self._threads.identify(entry, with_id=True))
             current.result.inferred = True
         current.counts = True
+        current.marks.add(mark)
         self._name(current, entry)
         return current
 
     def _end(self, entry: Entry) -> None:
         self._ends_logged = True
-        if (previous := self.passes.open.get(entry.thread)) and previous.ended and previous.result.outcome != "error":
-            self.passes.finish(previous)
-        current = self._concluding(entry)
+        current = self._concluding(entry, "end")
         result = current.result
         control = "\n".join([entry.message, *(entry.trace or ())]).partition("PostExecutionControl{")[2]
         written, found, exception = control.partition(", runtimeException=")
@@ -174,12 +186,9 @@ class Josdk(Dialect):
                 result.empty_write = version[1] != result.resource_version and bool(_NOTHING.search(written + ","))
 
     def _error(self, entry: Entry) -> None:
-        previous = self.passes.open.get(entry.thread)
-        if previous and previous.ended and not self._ends_logged and previous.result.outcome == "error":
-            self.passes.finish(previous)
         first, *rest = entry.message.splitlines()
         lines = [first.rpartition("}")[2] if first.count("}") < 3 else first, *rest, *(entry.trace or ())]
-        self._fail(self._concluding(entry), entry, lines)
+        self._fail(self._concluding(entry, first[:10]), entry, lines)
 
     def _fail(self, current: Pass, entry: Entry, lines: list[str]) -> None:
         error, nodes = read_trace(lines)
@@ -188,7 +197,7 @@ class Josdk(Dialect):
         current.result.failed_nodes |= {node: self.passes.safe(cause) for node, cause in nodes.items()}
 
     def _exhausted(self, entry: Entry) -> None:
-        current = self._concluding(entry)
+        current = self._concluding(entry, "exhausted")
         current.end(entry, "error")
         current.result.exhausted = True
 
@@ -215,7 +224,7 @@ class Josdk(Dialect):
         if subject[1]:
             current = self._threads.of_object(subject)
         elif not current and entry.thread.startswith("pool-"):
-            current = self._threads.only_active(entry.at)
+            current = self._threads.only_active(entry)
         if current and not current.ended:
             current.step(entry, entry.thread)
         return current is not None
@@ -248,24 +257,19 @@ class Josdk(Dialect):
     def _pass_of_node(self, entry: Entry, line: WorkflowLine) -> Pass | None:
         subject = resource_id(entry.message) or subject_of_mdc(entry)
         if not subject[1]:
-            return self._threads.of_worker(entry.thread) or self._threads.only_active(entry.at)
+            return self._threads.of_worker(entry.thread) or self._threads.only_active(entry)
         own = self.passes.open.get(entry.thread)
         if self._threads.controller(entry.thread) is None and not own:
             current = self._threads.of_object(subject, self._node_owners.get(line.parent or line.node))
             if current or line.step != "considered" or entry.thread.startswith("pool-"):
                 return current
         # A walk begins on the reconciler's thread, with each root once. So a root that returns is a new reconcile.
-        root = (line.node, "root")
-        if (
-            own is None
-            or own.ended
-            or own.result.name not in ("", subject[1])
-            or (own.guessed and line.step == "considered" and root in own.steps)
-        ):
-            own = self.passes.begin(entry.thread, entry, self._threads.identify(entry, with_id=True), UNTIL_SILENT * 5)
+        returns = own and own.guessed and line.step == "considered" and line.node in own.marks
+        if own is None or own.ended or returns or own.result.name not in ("", subject[1]):
+            own = self.passes.begin(entry.thread, entry, self._threads.identify(entry, with_id=True), _UNTIL_IDLE)
             own.guessed = own.result.inferred = True
         if line.step == "considered":
-            own.steps[root] = 1
+            own.marks.add(line.node)
         own.result.namespace, own.result.name = subject
         self._threads.remember(own)
         return own

@@ -82,12 +82,12 @@ class Threads:
         current = self._of_worker.get(thread)
         return current if current and not current.ended and self._passes.is_open(current) else None
 
-    def only_active(self, now: float) -> Pass | None:
+    def only_active(self, entry: Entry) -> Pass | None:
         """The reconcile that a line which names none must be part of. With several at work, that cannot be told."""
         active = [
             each
             for each in self._latest
-            if not each.ended and now - each.result.time < _ACTIVE_SECONDS and self._passes.is_open(each)
+            if not each.ended and each.silence_before(entry) < _ACTIVE_SECONDS and self._passes.is_open(each)
         ]
         alike = len({(each.result.controller, each.opener) for each in active}) == 1
         return active[-1] if alike and len(active) < 3 else None

@@ -25,11 +25,5 @@ class Plain(Dialect):
             key = (values["controller"], values.get("namespace", ""), values.get("name", entry.thread))
         if meaning.means == "reconcile-start":
             self._latest[entry.thread] = key
-        current = self.passes.open.get(key)
-        if current and current.ended and meaning.means != "ignore" and current.result.outcome == "error":
-            if meaning.means == "reconcile-error":
-                self.passes.finish(current)
-        elif current and current.ended and meaning.means == "reconcile-end":
-            self.passes.finish(current)
         self.inference.apply(meaning, key, entry, Reconciled(time=entry.at))
         return True

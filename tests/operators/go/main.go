@@ -14,6 +14,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -44,14 +45,15 @@ func main() {
 	ctrl.SetLogger(logger)
 	klog.SetLogger(ctrl.Log.V(10))
 
-	config := ctrl.GetConfigOrDie()
-	config.QPS, config.Burst = 20, 30 // the default before 0.21, which made a pass over many objects slow
-	shutdown := 5 * time.Second
-	manager := must(ctrl.NewManager(config, ctrl.Options{
+	// The defaults of older releases, under which a pass over many objects is slow and takes them in turn.
+	connection := ctrl.GetConfigOrDie()
+	connection.QPS, connection.Burst = 20, 30
+	manager := must(ctrl.NewManager(connection, ctrl.Options{
+		Controller:              config.Controller{UsePriorityQueue: new(false)},
 		Cache:                   cache.Options{DefaultNamespaces: map[string]cache.Config{*namespace: {}}},
 		Client:                  client.Options{Cache: &client.CacheOptions{Unstructured: true}},
 		Metrics:                 server.Options{BindAddress: *metrics},
-		GracefulShutdownTimeout: &shutdown,
+		GracefulShutdownTimeout: new(5 * time.Second),
 	}))
 	counted := must(os.OpenFile(*tally, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644))
 	reconciler := reconcile.Func(func(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
