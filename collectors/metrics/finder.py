@@ -1,6 +1,7 @@
 """Keeps one scraper running for each operator that discovery finds."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 
 from collectors.cluster.connection import ApiError, Connection
@@ -17,8 +18,8 @@ from diagnosis.prose import counted, listed
 
 _STEP = 1.0  # one pod is tried in each: most that serve metrics are not operators, and there may be thousands
 _SLOWEST_SURVEY = 600.0
-_SECOND_TRY = 60.0  # its controllers may not have started yet
-_LATER_TRIES = 3600.0
+_RETRY = 30.0
+_SLOWEST_RETRY = 3600.0
 
 
 class _PodScraper(Scraper):
@@ -73,6 +74,7 @@ class Finder(Poller):
         self._targets: list[PodTarget] = []
         self._scrapers: dict[PodTarget, _PodScraper] = {}
         self._next_try: dict[PodTarget, float] = {}
+        self._tries = Counter[PodTarget]()
         self._next_survey = 0.0
 
     def poll(self) -> None:
@@ -81,7 +83,9 @@ class Finder(Poller):
             self._survey(now)
         idle = (each for each in self._targets if each not in self._scrapers or self._scrapers[each].stopped)
         if target := next((each for each in idle if now >= self._next_try.get(each, 0.0)), None):
-            self._next_try[target] = now + (_LATER_TRIES if target in self._next_try else _SECOND_TRY)
+            # Its controllers may not have started yet, but that gets less likely with each try.
+            self._next_try[target] = now + min(_RETRY * 4 ** self._tries[target], _SLOWEST_RETRY)
+            self._tries[target] = min(self._tries[target] + 1, 8)
             self._scrapers[target] = _PodScraper(target, self)
             self._scrapers[target].start()
 
@@ -102,7 +106,7 @@ class Finder(Poller):
         self._targets, current = found.targets, set(found.targets)
         for target in self._scrapers.keys() - current:
             self._scrapers.pop(target).retire()
-            del self._next_try[target]
+            del self._next_try[target], self._tries[target]
         names = {target.name for target in current}
         for process, name in self.claims.copy().items():
             if name not in names:

@@ -21,7 +21,6 @@ from diagnosis.times import format_time
 
 _RULE = "error-loop"
 _RETRY_SLACK = 90.0  # kopf waits a minute, and controller-runtime twice its last wait
-_METRICS_PATIENCE = 2  # metrics cannot tell that it is the same error, so they wait this many times longer
 _HOT_SECONDS = 30.0  # a back-off is fast at first, so a rate counts only over this long
 _ERRORS_PER_OBJECT = 8
 _OBJECTS_KEPT = 20_000
@@ -107,6 +106,9 @@ class ErrorLoop(ReconcileRule):
     def on_deletion(self, change: Change) -> None:
         for controller in self.join.controllers if self._logged else ():
             self._logged.pop((controller.name, change.key), None)
+        for controller, streak in list(self._counted.items()):
+            if controller.kind == change.tracked.kind and streak.overdue(change.time):  # perhaps the one that failed
+                del self._counted[controller]
 
     def assess(self, now: float) -> Iterator[Fault]:
         explained: set[Controller] = set()
@@ -116,9 +118,9 @@ class ErrorLoop(ReconcileRule):
                 if fault := self._from_logs(controller, cause[0], streaks, now):
                     yield fault
         for controller, streak in list(self._counted.items()):
-            if not controller.samples or streak.overdue(controller.sampled_until):
+            if not controller.samples or controller in explained:
                 del self._counted[controller]
-            elif controller not in explained and self._persists(streak, controller.kind, now, _METRICS_PATIENCE):
+            elif self._has_not_recovered(controller, streak):
                 explained.add(controller)
                 yield self._from_metrics(controller, streak)
         for (rejection, kind), streaks in self._grouped(self._rejected, now).items():
@@ -152,11 +154,16 @@ class ErrorLoop(ReconcileRule):
                 del failing[actor, key]
         return groups
 
-    def _persists(self, streak: _Streak, kind: GroupKind | None, now: float, patience: float = 1) -> bool:
+    def _has_not_recovered(self, controller: Controller, streak: _Streak) -> bool:
+        """Metrics cannot tell that it is the same error, so they need twice as much. They do show every success."""
+        limits = self._limits(controller.kind)
+        return streak.count >= 2 * limits["repeats"] and controller.sampled_until - streak.first >= 2 * limits["after"]
+
+    def _persists(self, streak: _Streak, kind: GroupKind | None, now: float) -> bool:
         limits = self._limits(kind)
-        if streak.count >= limits["repeats"] and streak.last - streak.first >= limits["after"] * patience:
+        if streak.count >= limits["repeats"] and streak.last - streak.first >= limits["after"]:
             return True
-        cut_short = self.context.ending and now - streak.last <= max(2 * streak.gap, 1) and patience == 1
+        cut_short = self.context.ending and now - streak.last <= max(2 * streak.gap, 1)
         return streak.exhausted or (cut_short and streak.count >= 2 * limits["repeats"])
 
     def _from_logs(

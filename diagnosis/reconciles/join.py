@@ -171,7 +171,9 @@ class Join(Rule):
         key = ObjectKey(group, kind, logged.namespace, logged.name)
         previous = self._last_passes.pop((controller, key), None)
         error = masked_error(logged.error, key) if logged.outcome == "error" else ""
-        done = self._last_passes[controller, key] = Pass(controller, key, logged, previous.logged if previous else None, error)
+        done = self._last_passes[controller, key] = Pass(
+            controller, key, logged, previous.logged if previous else None, error
+        )
         if len(self._last_passes) > _OBJECTS_KEPT:
             self._last_passes.popitem(last=False)
         within = self.context.thresholds("repeated-work", controller.kind)["within"]

@@ -40,6 +40,9 @@ class LapsedLeases:
             # An operator that was uninstalled leaves its Lease behind.
             if not (term.seen_renewed or key in reported or now - expired_at < limits["abandoned"]):
                 continue
+            # One that only looks old, because its holder's clock is behind, is renewed within its duration.
+            if now - leases[key].since.first_seen < term.seconds and not self._context.ending:
+                continue
             if self._context.held_for(key, expired_at, now) >= limits["lapsed"]:
                 yield self._fault(leases[key], term, now)
 

@@ -107,7 +107,11 @@ class NoOpWrites:
             limits = context.thresholds(_RULE, kind)
             looping = self._looping(writer, now)
             # A loop with a better name makes such writes too, whenever it goes round twice in one second.
-            if kind in context.looping or seen.count < _FEWEST:
+            if kind in context.looping:
+                self._audited.forget(writer)
+                del self._runs[writer]
+                continue
+            if seen.count < _FEWEST:
                 continue
             if looping:
                 per_second = sum((run.count - 1) / max(run.last - run.first, 1.0) for run in looping.values())

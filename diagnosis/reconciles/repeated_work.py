@@ -54,8 +54,9 @@ class RepeatedWork(ReconcileRule):
         if previous.outcome not in ("success", "unknown") or logged.resource_version != previous.resource_version:
             return False
         if logged.resource_version:
-            return logged.trigger == previous.trigger == "object" and not missed_version(done, self.join)
-        return not logged.framework  # the user has said what a reconcile looks like, and nothing else is known
+            return logged.trigger == previous.trigger == "object" and missed_version(done, self.join) is None
+        # With no version: JOSDK does not run again on its own write, and a user's pattern is taken at its word.
+        return previous.wrote or not logged.framework
 
     def _had_a_reason(self, done: Pass) -> bool:
         """Whether the watch saw more than the one change, to the object or a child."""

@@ -60,8 +60,11 @@ class Sightings(Generic[Cause]):
             seen.objects[key] = None
         seen.examples.append({"time": format_time(time), "object": str(key).strip(), **example})
 
-    def remembered(self) -> Iterator[tuple[Cause, Seen]]:
-        return iter(self._seen.items())
+    def forget(self, cause: Cause) -> None:
+        del self._seen[cause]
+
+    def remembered(self) -> list[tuple[Cause, Seen]]:
+        return list(self._seen.items())
 
     def fresh(self, now: float) -> Iterator[tuple[Cause, Seen]]:
         for cause, seen in list(self._seen.items()):
