@@ -35,7 +35,7 @@ def _blocks(finding: Finding) -> Iterator[str]:
     yield "\n".join(f"- {name}: {', '.join(map(_code, values))}" for name, values in facts.items() if any(values))
 
     rest = {key: value for key, value in finding.evidence.items() if key != "diffs" and value not in (None, [], {})}
-    writes = diffs.writes(finding.evidence.get("diffs"), finding.fields)
+    writes = diffs.writes(finding)
     if writes or rest:
         yield "### Evidence"
     if writes:

@@ -61,7 +61,7 @@ class Chart:
     window: Window
     curves: Sequence[Curve] = ()
     lanes: Sequence[Lane] = ()
-    marks: Sequence[Mark] = ()
+    marks: Sequence[Mark] = ()  # the most telling first
     gaps: Sequence[tuple[float, float]] = ()
     unit: Callable[[float | None], str] = formats.per_second
     height: int = 170
@@ -103,7 +103,7 @@ class Chart:
             "gaps": [[wall(max(a, start)), wall(min(b, end))] for a, b in self.gaps if a < end and b > start],
             "marks": [
                 {"x": wall(mark.time), "label": mark.label, "hover": [mark.detail or mark.label], "dash": mark.dash}
-                for mark in sorted(self.marks)
+                for mark in self.marks
                 if start <= mark.time <= end
             ],
         }

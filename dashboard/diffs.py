@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import yaml
 
+from diagnosis.findings import Finding
 from diagnosis.objects import Json, mappings, text
 from diagnosis.prose import counted
 from diagnosis.times import parse_time
@@ -56,8 +57,15 @@ def to_yaml(value: Any) -> str:
     return dumped.removesuffix("\n...\n").removesuffix("\n")
 
 
-def writes(diffs: Any, guilty: Collection[str]) -> list[Write]:
-    """From the `diffs` of a finding's evidence."""
+def guilty_fields(finding: Finding) -> list[str]:
+    """A duplicate's finding names the type, and it is the repeats of that which are at fault."""
+    if finding.rule == "duplicate-condition":
+        return [f"{field.removesuffix(']')}#{repeat}]" for field in finding.fields for repeat in range(2, 10)]
+    return finding.fields
+
+
+def writes(finding: Finding) -> list[Write]:
+    guilty = guilty_fields(finding)
     return [
         Write(
             parse_time(write.get("time")),
@@ -66,7 +74,7 @@ def writes(diffs: Any, guilty: Collection[str]) -> list[Write]:
             write.get("managers") or [],
             field_diffs(((d["op"], d["field"], d["old"], d["new"]) for d in mappings(write.get("changes"))), guilty),
         )
-        for write in mappings(diffs)
+        for write in mappings(finding.evidence.get("diffs"))
     ]
 
 

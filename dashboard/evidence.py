@@ -11,12 +11,13 @@ from typing import Any, Literal, NamedTuple
 from dashboard import diffs, formats
 from diagnosis.findings import Finding
 from diagnosis.objects import Json, mapping, mappings, text
+from diagnosis.prose import clip
 from diagnosis.times import parse_time
 
 _MOST_ITEMS, _DEEPEST = 20, 3
-_SHOWN_ELSEWHERE = ("writerInferred", "workflows", "crdPatch", "declaration")
+_SHOWN_ELSEWHERE = ("diffs", "writerInferred", "workflows", "crdPatch", "declaration")
 _LABELS = {
-    "period": "Each object, every",
+    "period": "Per object, every",
     "passengers": "Moves with it",
     "keyedByType": "CRD keys by type",
     "disagree": "They disagree",
@@ -84,7 +85,7 @@ class Evidence:
 def read_evidence(finding: Finding) -> Evidence:
     rest = {key: value for key, value in finding.evidence.items() if key not in _SHOWN_ELSEWHERE}
     evidence = Evidence(
-        diffs.writes(rest.pop("diffs", None), finding.fields),
+        diffs.writes(finding),
         [Side(side["managers"], _scalar(side["value"])) for side in mappings(rest.pop("sides", None))],
         _side_by_side(mappings(rest.pop("entries", None))),
         [(time, size) for at, size in rest.pop("sizes", ()) if (time := parse_time(at))],
@@ -101,7 +102,7 @@ def read_evidence(finding: Finding) -> Evidence:
 
 def beginning(began: Json) -> str:
     what = _BEGINNINGS.get(began["what"], began["what"])
-    return f"{what} ({began['name']})" if began.get("name") else str(what)
+    return f"{what} ({clip(began['name'], 56)})" if began.get("name") else str(what)
 
 
 def _side_by_side(entries: list[Json]) -> list[Row]:
@@ -147,6 +148,8 @@ def _show(key: str, value: Any, depth: int) -> Shown:
         return Shown("object", value)
     if depth >= _DEEPEST:
         return Shown("code", diffs.to_yaml(value))
+    if key == "results":
+        return Shown("text", ", ".join(f"{count:,} {result}" for result, count in value.items()))
     if isinstance(value, dict):
         return Shown("facts", _facts(value, depth + 1))
     items = [_show(key, item, depth + 1) for item in value[:_MOST_ITEMS]]

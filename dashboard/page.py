@@ -16,6 +16,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.gzip import gzip_page
 from django.views.decorators.http import require_safe
 
+from dashboard.access.callers import caller_of
 from dashboard.viewport import zone
 from history.queries import BadCursor
 
@@ -71,7 +72,7 @@ def live_page(*topics: str) -> Callable[[View], View]:
             vars(request).update(topics=" ".join({*topics, "findings", "sources"}), is_refresh=version is not None)
             if not version:
                 return respond(request, **arguments)
-            viewer = getattr(getattr(request, "user", None), "pk", None)
+            viewer = caller_of(request)
             return _renders.get((request.get_full_path(), version, viewer), lambda: respond(request, **arguments))
 
         return never_cache(require_safe(gzip_page(page)))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any, Self
 
 from dashboard.charts import Chart, Curve, Mark, Points
@@ -18,7 +19,8 @@ Measure = Callable[[Totals], float | None]
 
 SCRAPE_SECONDS = 15  # finer buckets than a scrape would draw its rhythm, not the operator's
 _RESULT_COLOURS = {"success": "fill-2", "requeue_after": "fill-1", "requeue": "fill-4", "error": "fill-error"}
-_SETTLED_SECONDS = 5
+_SETTLED_SECONDS = 60  # the rate of a bucket that has been filling for less is mostly chance
+_SPARSE = 8  # in a bucket
 _MOST_MARKS = 40
 
 
@@ -50,8 +52,12 @@ class Backdrop:
         return [(middle, measure(totals)) for middle, _, totals in self._buckets(series)]
 
     def rates(self, series: TimeSeries, count: Callable[[Totals], int]) -> Points:
-        points = [(middle, count(totals) / seconds) for middle, seconds, totals in self._buckets(series)]
-        return [(time, rate if rate or not self._is_hidden(time) else None) for time, rate in points]
+        buckets = list(self._buckets(series))
+        counts = [count(totals) for _, _, totals in buckets]
+        return [
+            (time, smooth / seconds if counted or not self._is_hidden(time) else None)
+            for (time, seconds, _), counted, smooth in zip(buckets, counts, _smooth(counts, series.step), strict=True)
+        ]
 
     def writes(self, series: TimeSeries) -> Curve:
         return Curve("Writes", self.rates(series, lambda totals: totals.writes))
@@ -94,9 +100,9 @@ def points_for(window: Window, most: int = 120) -> int:
     return max(1, min(most, int(window.seconds / SCRAPE_SECONDS) + 1))
 
 
-def trend(series: TimeSeries, count: Callable[[Totals], int]) -> list[int]:
-    """For a sparkline: without the last bucket, which is still filling."""
-    return [count(totals) for totals in series.buckets[:-1]]
+def trend(series: TimeSeries, count: Callable[[Totals], int]) -> list[float]:
+    """Rates for a sparkline: without the last bucket, which is still filling."""
+    return [each / series.step for each in _smooth([count(totals) for totals in series.buckets[:-1]], series.step)]
 
 
 def latest_rate(points: Points, seconds: float = 30) -> float | None:
@@ -110,7 +116,17 @@ def restart_marks(restarts: Sequence[tuple[float, str]]) -> list[Mark]:
 
 
 def edit_marks(times: Sequence[float]) -> list[Mark]:
-    return [Mark(time, "Edit", "What an object asks for was changed") for time in times[-_MOST_MARKS:]]
+    return [
+        Mark(time, "Edit", "An object was created, or what it asks for was changed") for time in times[-_MOST_MARKS:]
+    ]
+
+
+def _smooth(counts: Sequence[int], step: int) -> Sequence[float]:
+    """A slow, steady loop falls into buckets as 0, 1, 0, 1. Averaged over the minute before, it is a level line."""
+    if max(counts, default=0) >= _SPARSE:
+        return counts
+    reach = max(1, 60 // step)
+    return [fmean(counts[max(0, end - reach) : end]) for end in range(1, len(counts) + 1)]
 
 
 def _covered(gaps: Iterable[Gap], weigh: Callable[[Gap], int], enough: float, end: float) -> list[Stretch]:

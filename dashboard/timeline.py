@@ -55,7 +55,7 @@ def timeline(obj: StoredObject, conditions: list[queries.Lane], backdrop: Backdr
             _counted_lane(_writer(name), series, [totals.managers[name] for totals in series.buckets], "write", colour)
             for name, colour in zip(sorted(names), _WRITER_COLOURS * len(names), strict=False)
         ]
-        edits = [time for time, totals in zip(series.times, series.buckets, strict=True) if totals.edits]
+        edits = [time + series.step / 2 for time in series.times if series.at(time).edits]
     lanes += writers[:_MOST_WRITERS]
     backdrop.marks = edit_marks(edits) if len(edits) <= 12 else []
 
@@ -102,7 +102,7 @@ def _describe(name: str, span: ConditionSpan) -> list[str]:
 
 
 def _writer(managers: str) -> str:
-    return f"Writes · {managers}" if managers else "Writes"
+    return f"{managers} writes" if managers else "Writes"
 
 
 def _exact_writes(rows: Iterable[tuple[int, list[str], list[str], bool]]) -> list[Lane]:
@@ -123,7 +123,9 @@ def _counted_lane(label: str, series: TimeSeries, counts: list[int], noun: str, 
     """Each bucket is a stroke as tall as its count."""
     peak = max(counts)
     points = [
-        Point(time + series.step / 2, colour, [f"{counted(count, noun)} from {clock(time)}"], size=4 + 12 * count / peak)
+        Point(
+            time + series.step / 2, colour, [f"{counted(count, noun)} from {clock(time)}"], size=4 + 12 * count / peak
+        )
         for time, count in zip(series.times, counts, strict=True)
         if count
     ]

@@ -26,6 +26,7 @@ urlpatterns = [
     path("sources", sources.sources),
     path("rules/<slug:name>", rules.rule),
     path("search", objects.search),
+    path("", include("dashboard.workflows.urls")),
     path("", include("dashboard.api.urls")),
     path("", include("dashboard.access.urls")),
 ]

@@ -23,6 +23,8 @@ from dashboard.sight import sight_of
 from diagnosis.thresholds import THRESHOLDS
 from diagnosis.times import parse_duration
 
+_LONGEST_SILENCE = 366 * 86400
+
 
 @live_page("alerts")
 def alerts(request: HttpRequest) -> HttpResponse:
@@ -86,6 +88,8 @@ def create_silence(request: HttpRequest) -> str:
         raise outbox.Refused("; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())) from error
     except ValueError as error:
         raise outbox.Refused(f"{error}.") from error
+    if seconds > _LONGEST_SILENCE:
+        raise outbox.Refused("A silence lasts at most a year.")
     silences.create_silence(matcher, form.get("reason", ""), time.time() + seconds, caller_of(request).name)
     return f"Silenced for {form['duration']}."
 

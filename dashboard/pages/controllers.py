@@ -139,7 +139,7 @@ def controller(request: HttpRequest, id: int) -> HttpResponse:
         "figures": figures,
         "counted_from": sorted(figures.totals.sources) or [subject.source],
         "rows": finding_rows(found.items, window),
-        "results": backdrop.chart("Reconciles by result", backdrop.results(series), height=220),
+        "results": backdrop.chart("Reconciles by result", backdrop.results(series), height=250),
         "charts": _charts(backdrop, series, subject),
         "errors": Counter(+figures.totals.errors).most_common(20),
         "restarts": [time for time, _ in restarts[-4:]],

@@ -112,7 +112,7 @@ def _rate(subject: Finding, backdrop: Backdrop) -> Chart | None:
         others += edit_marks(edits)
     began = mapping(subject.evidence.get("beganWith"))
     if time := parse_time(began.get("time")):
-        marks.append(Mark(time, began["what"].replace("-", " ").capitalize(), beginning(began), "dash"))
+        marks.insert(0, Mark(time, began["what"].replace("-", " ").capitalize(), beginning(began), "dash"))
         others = [mark for mark in others if abs(mark.time - time) > series.step]
     backdrop.marks = marks + others
     return backdrop.chart("Rate", curves) if curves or window.zoomed or window.preset else None

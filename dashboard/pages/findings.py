@@ -20,9 +20,13 @@ from history.models import StoredFinding
 class FindingRow(NamedTuple):
     stored: StoredFinding
     finding: Finding
-    trend: list[int]
+    trend: list[float]
     counted: str  # what the trend is of
     silenced: bool
+
+    @property
+    def rate(self) -> float:
+        return sum(self.trend[-2:]) / 2
 
 
 def finding_rows(found: Sequence[StoredFinding], window: Window) -> list[FindingRow]:

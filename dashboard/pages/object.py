@@ -31,7 +31,7 @@ def object_(request: HttpRequest, id: int) -> HttpResponse:
     window = Window.of(request, sight.now, _fit(obj, sight.now, moment(request, "at")))
     conditions = queries.condition_lanes(id, window.span, most=600)
     found = queries.findings(object_id=id, span=window.span, limit=3).items
-    guilty = [field for stored in found for field in stored.finding.fields]
+    guilty = [field for stored in found for field in diffs.guilty_fields(stored.finding)]
     tab = name if (name := request.GET.get("tab")) in _TABS else "changes"
     context = {
         "object": obj,

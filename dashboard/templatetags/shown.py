@@ -43,6 +43,7 @@ _LOOK = {state: look for look, states in _LOOKS.items() for state in states}
 _UNKNOWN_LOOK = ("neutral", "unknown")
 _TAGS = {"same": ("div", ""), "removed": ("del", ""), "added": ("ins", ""), "skipped": ("div", "skipped")}
 _YAML_KEY = re.compile(r"^((?: |- )*)([\w./-]+):(?= |$)")
+_LONG_NAME = re.compile(r"[\w-]{64,}")
 _CODE = re.compile(r"`([^`\n]+)`")
 
 
@@ -104,6 +105,12 @@ def _time(seconds: float, label: str) -> SafeString:
 def ticks(sentence: str) -> SafeString:
     """Set what is between backticks as code. No other markup is read."""
     return mark_safe(_CODE.sub(r"<code>\1</code>", escape(sentence)))
+
+
+@register.filter
+def abridged(sentence: str) -> str:
+    """A name of 253 characters would push the rest of its sentence out of sight."""
+    return _LONG_NAME.sub(lambda name: f"{name[0][:30]}…{name[0][-16:]}", sentence)
 
 
 @register.filter

@@ -29,8 +29,9 @@
     return `rgba(${colours.get(token)},${alpha})`;
   }
 
-  function curve(series) {
+  function curve(series, _, all) {
     const isArea = series.style === "area";
+    const isStacked = isArea && all.filter((other) => other.style === "area").length > 1; // an outline would lend the top layer the whole height
     return {
       type: "scatter",
       mode: "lines+markers",
@@ -40,8 +41,8 @@
       text: series.labels.map(plain),
       hoverinfo: "text+name",
       marker: { size: series.y.map((_, i) => (series.y[i - 1] == null && series.y[i + 1] == null ? 4 : 0)), opacity: 1, line: { width: 0 } }, // a lone point has no line
-      line: { color: colour(series.colour), width: 1.5, dash: series.style === "dashed" ? "dot" : "solid" },
-      ...(isArea && { stackgroup: "stack", fillcolor: colour(series.colour, 0.16) }),
+      line: { color: colour(series.colour), width: isStacked ? 0 : 1.5, dash: series.style === "dashed" ? "dot" : "solid" },
+      ...(isArea && { stackgroup: "stack", fillcolor: colour(series.colour, isStacked ? 0.6 : 0.14) }),
     };
   }
 
@@ -79,7 +80,7 @@
           size: points.map((point) => point.size),
           color: points.map((point) => colour(point.colour)),
           opacity: 1,
-          line: { color: points.map((point) => colour(point.colour)), width: 1.4 },
+          line: { color: points.map((point) => colour(point.colour)), width: 1.7 },
         },
         hovertext: points.map((point) => lines(point.hover)),
         hoverinfo: "text",
@@ -87,33 +88,32 @@
     ];
   }
 
-  const hatching = (gaps) => ({
+  const hatching = (gaps, [low, high]) => ({
     type: "scatter",
     mode: "none",
-    yaxis: "y2",
     x: gaps.flatMap(([start, end]) => [date(start), date(start), date(end), date(end), null]),
-    y: gaps.flatMap(() => [0, 1, 1, 0, null]),
+    y: gaps.flatMap(() => [low, high, high, low, null]),
     fill: "toself",
-    fillpattern: { shape: "/", size: 6, solidity: 0.16, fgcolor: colour("muted"), fgopacity: 0.6, bgcolor: colour("surface", 0.75) },
+    fillpattern: { shape: "/", size: 6, solidity: 0.16, fgcolor: colour("muted"), fgopacity: 0.45, bgcolor: colour("surface", 0.7) },
     hoverinfo: "skip",
   });
 
-  // Labels that would collide are left to the hover.
+  // A label that would collide with an earlier one is left out.
   function markLabels(marks, [start, end], width) {
-    let taken = -Infinity;
+    const taken = [];
     return marks.flatMap((mark) => {
       const x = ((mark.x - start) / (end - start)) * width, half = mark.label.length * 3.2 + 4;
       const shift = Math.max(0, half - x) - Math.max(0, x + half - width);
-      if (x + shift - half < taken) return [];
-      taken = x + shift + half;
+      if (taken.some(([middle, reach]) => Math.abs(x + shift - middle) < half + reach)) return [];
+      taken.push([x + shift, half]);
       return { x: date(mark.x), xshift: shift, y: 1, yref: "paper", yanchor: "bottom", showarrow: false, text: plain(mark.label), hovertext: lines(mark.hover), font: { size: 10.5, color: colour("text-2") } };
     });
   }
 
   function draw(plot, chart) {
     const { lanes, marks, range } = chart;
-    const labels = lanes.map((lane) => clip(lane.label, plot.clientWidth < 560 ? 15 : 34));
-    const left = lanes.length ? Math.max(...labels.map((label) => label.length)) * 6.6 + 20 : 54;
+    const labels = lanes.map((lane) => clip(lane.label, plot.clientWidth < 560 ? 16 : 34));
+    const left = lanes.length ? Math.max(...labels.map((label) => label.length)) * 6.3 + 14 : 54;
     const width = Math.max(60, plot.clientWidth - left - 12);
     const axis = { gridcolor: colour("line", 0.8), zeroline: false, fixedrange: true, automargin: false };
     const values = lanes.length
@@ -146,12 +146,11 @@
         spikedash: "solid",
       },
       yaxis: { ...axis, ...values, ticklabelstandoff: 8 },
-      yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
       shapes: marks.map((mark) => ({ type: "line", x0: date(mark.x), x1: date(mark.x), yref: "paper", y0: 0, y1: 1, line: { color: colour("muted"), width: 1, dash: mark.dash } })),
       annotations: markLabels(marks, range, width),
     };
     const traces = lanes.length ? laneTraces(lanes, range, width) : chart.series.map(curve);
-    if (chart.gaps.length) traces.push(hatching(chart.gaps));
+    if (chart.gaps.length) traces.splice(lanes.length ? 1 : 0, 0, hatching(chart.gaps, values.range));
     return Plotly.react(plot, traces, layout, { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false });
   }
 

@@ -16,13 +16,16 @@
   }
   toast(document.getElementById("toast").textContent.trim());
 
+  const here = document.querySelector("#bar [aria-current]");
+  here?.parentElement.scrollTo({ left: here.offsetLeft - innerWidth / 2 }); // on a phone it may be off the edge
+
   // The time range and zone follow the reader from page to page.
   function carryView(link) {
-    const url = new URL(link.href), here = new URLSearchParams(location.search);
+    const url = new URL(link.href), current = new URLSearchParams(location.search);
     if (url.origin !== location.origin || link.matches('[data-swap], [download], [href^="#"]')) return;
     const hasOwnRange = SHARED.some((name) => url.searchParams.has(name));
     for (const name of hasOwnRange ? ["tz"] : [...SHARED, "tz"]) {
-      if (here.has(name)) url.searchParams.set(name, here.get(name));
+      if (current.has(name)) url.searchParams.set(name, current.get(name));
     }
     if (url.href !== link.href) link.href = url;
   }

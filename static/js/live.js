@@ -34,6 +34,8 @@
     held.forEach((node) => node.setAttribute("hx-morph-skip", ""));
     await htmx.swap({ text, target: page, sourceElement: page, swap: "innerMorph" });
     held.forEach((node) => node.removeAttribute("hx-morph-skip"));
+    // A control that the reader has touched no longer follows its attributes, as it must after Back.
+    if (asked) page.querySelectorAll("form").forEach((form) => held.some((node) => form.contains(node)) || form.reset());
     document.dispatchEvent(new Event("loopscope:updated"));
   }
 
@@ -53,6 +55,7 @@
         if (response.status >= 500) throw new Error(response.statusText);
         const text = await response.text();
         if (address === location.href) await merge(text, request.asked);
+        recovered();
       } catch {
         drop();
       }
@@ -64,8 +67,7 @@
     socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/live`);
     heard = true;
     socket.onopen = () => {
-      failures = 0;
-      showState();
+      if (paused() || document.hidden) recovered();
       refresh(); // whatever happened while we were not listening
     };
     socket.onmessage = ({ data }) => {
@@ -74,6 +76,12 @@
       if (message.topics.some((topic) => topics.includes(topic))) refresh(message);
     };
     socket.onclose = drop;
+  }
+
+  // An open socket is not enough: the server may be up while its database is not.
+  function recovered() {
+    if (socket.readyState === WebSocket.OPEN) failures = 0;
+    showState();
   }
 
   function drop() {
@@ -97,11 +105,11 @@
   }
 
   setInterval(() => {
+    refresh();
     if (socket.readyState !== WebSocket.OPEN) return;
     if (!heard) return drop();
     heard = false;
     socket.send("ping");
-    refresh();
   }, PING_MS);
   // For what changes with no invalidation, such as a delivery that a worker is making.
   setInterval(() => page.querySelector("[data-poll]") && refresh(), 2000);

@@ -1,0 +1,220 @@
+"""The pages in Chromium, served by uvicorn over the test database."""
+
+import re
+import threading
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+import uvicorn
+from playwright.sync_api import expect
+
+from alerts.models import Silence
+from dashboard.live import invalidate
+from diagnosis.times import parse_time
+from tests.dashboard.estate import MARKUP, Estate, every_page, object_id
+from tests.support.browser import DESKTOP, PHONE, chromium, open_page, serious_violations, settle, visit
+from tests.support.loopscope import store_scenario
+from tests.support.programs import free_port, wait_until
+
+pytestmark = [
+    pytest.mark.django_db(transaction=True),
+    pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume"),
+]
+
+
+class Server:
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def start(self):
+        options = {"lifespan": "off", "log_config": None, "timeout_graceful_shutdown": 1}
+        self._server = uvicorn.Server(uvicorn.Config("loopscope.asgi:application", port=self.port, **options))
+        self._thread = threading.Thread(target=self._server.run, daemon=True)
+        self._thread.start()
+        wait_until(lambda: self._server.started, "the server")
+
+    def stop(self):
+        self._server.should_exit = True
+        self._thread.join(30)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with pytest.MonkeyPatch.context() as patch, chromium() as browser:
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # the loop in this thread is Playwright's
+        yield browser
+
+
+@pytest.fixture
+def estate(monkeypatch):
+    monkeypatch.setattr("history.models.clusters.SILENT_SECONDS", 3600)
+    return Estate()
+
+
+@pytest.fixture
+def server(estate):
+    server = Server()
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def page(browser, server):
+    options = {"timezone_id": "Asia/Kolkata", "permissions": ["clipboard-read", "clipboard-write"]}
+    with open_page(browser, base_url=server.url, **options) as page:
+        yield page
+        # A stopped server refuses the socket, and Chromium logs that.
+        assert [problem for problem in page.problems if "ERR_CONNECTION" not in problem] == []
+
+
+def publish(estate):
+    store_scenario(estate)
+    invalidate({"findings", "objects"})
+
+
+def parameters(page):
+    return {name: values[0] for name, values in parse_qs(urlsplit(page.url).query).items()}
+
+
+def test_an_alert_link_leads_to_cause_proof_and_fix_and_on_to_the_object(page, estate):
+    finding = estate.finding("transition-time-rewrite")
+    visit(page, f"/findings/{finding.id}")
+    cause = page.locator("#proof .delta.guilty").first
+    expect(page.get_by_role("heading", level=1)).to_have_text(finding.summary)
+    expect(cause).to_contain_text("status.conditions[type=Ready].lastTransitionTime")
+    for part in (page.locator("h1"), page.locator("#proof"), page.locator("#fix")):
+        expect(part).to_be_in_viewport(ratio=0.99)
+    expect(page.locator("#rate .plot")).to_contain_text("Restart")
+    assert serious_violations(page) == []
+
+    written = cause.locator("ins").inner_text()
+    page.locator("#proof .when a").first.click()
+    settle(page)
+    expect(page.get_by_role("heading", level=1)).to_have_text(re.compile("exchange-"))
+    expect(page.locator("#difference ins")).to_have_text(written)
+    expect(page.locator("#timeline .plot")).to_contain_text("restamped")
+    assert serious_violations(page) == []
+
+    page.get_by_role("link", name="Use as base").last.click()
+    expect(page.locator("tr.chosen").last).to_have_id(page.locator("#version-list tr").last.get_attribute("id"))
+    page.get_by_role("link", name="Its YAML").click()
+    expect(page.locator("#yaml")).to_contain_text(f"lastTransitionTime: {written}")
+    page.go_back()
+    expect(page.locator("#difference")).to_be_visible()
+
+
+def test_updates_arrive_can_be_paused_and_catch_up_after_a_reconnect(page, estate, server):
+    visit(page, "/findings?rule=duplicate-condition")
+    page.evaluate("window.neverReloaded = true")
+    rows = page.locator("li.finding")
+    expect(rows).to_have_count(1)
+
+    def duplicate_in(kind):
+        estate.duplicate(estate.create("a", kind, status={"conditions": [{"type": "Ready", "status": "True"}]}))
+        estate.wait(5)
+        publish(estate)
+
+    duplicate_in("Live")
+    expect(rows).to_have_count(2, timeout=12_000)  # sooner than the page's own timer
+
+    page.get_by_role("button", name="Live").click()
+    assert parameters(page)["paused"] == "1"
+    duplicate_in("Paused")
+    page.wait_for_timeout(1500)
+    assert rows.count() == 2
+    page.get_by_role("button", name="Paused").click()
+    expect(rows).to_have_count(3)
+
+    server.stop()
+    expect(page.get_by_role("alert")).to_contain_text("Disconnected")
+    duplicate_in("Missed")
+    server.start()
+    expect(rows).to_have_count(4)
+    expect(page.get_by_role("alert")).to_be_hidden()
+    assert page.evaluate("window.neverReloaded")
+
+
+def test_zoom_is_shared_and_survives_updates_with_scroll_and_selection(page, estate):
+    visit(page, "/")
+    box = page.locator("#writes .nsewdrag").bounding_box()
+    page.mouse.move(box["x"] + box["width"] * 0.3, box["y"] + 30)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 0.7, box["y"] + 30, steps=4)
+    page.mouse.up()
+    page.wait_for_url(re.compile("from="))
+    start, end = (parse_time(parameters(page)[name]) for name in ("from", "to"))
+    assert estate.now - 150 < start < end < estate.now + 60
+
+    def wait_for_axes(offset):
+        starts = "[...document.querySelectorAll('.plot')].map(plot => Date.parse(plot.layout.xaxis.range[0] + 'Z'))"
+        expected = [pytest.approx((start + offset) * 1000, abs=2)] * 2
+        wait_until(lambda: page.evaluate(starts) == expected, "both charts to show the range")
+
+    wait_for_axes(0)
+    page.get_by_role("button", name="Local").click()
+    wait_for_axes(5.5 * 3600)
+
+    summary = page.locator(f"#finding-{estate.finding('transition-time-rewrite').id} .cause")
+    summary.select_text()
+    page.evaluate("scrollTo(0, 120)")
+    selected = page.evaluate("getSelection().toString()")
+    estate.duplicate(estate.exchanges[0])
+    estate.wait(5)
+    publish(estate)
+    expect(page.locator("#stats dd").first).to_contain_text(str(len(estate.findings)))
+    assert (page.evaluate("getSelection().toString()"), page.evaluate("scrollY")) == (selected, 120)
+    wait_for_axes(5.5 * 3600)
+
+    carried = parameters(page)
+    page.get_by_role("link", name="Controllers", exact=True).click()
+    expect(page).to_have_title(re.compile("Controllers"))
+    assert parameters(page) == carried
+
+
+def test_search_filters_and_actions_work_by_keyboard(page, estate):
+    visit(page, "/objects")
+    page.get_by_label("Name, namespace or kind").press_sequentially("retired")
+    expect(page.locator("#objects tbody tr")).to_have_text([re.compile("retired.*Deleted", re.DOTALL)])
+    expect(page.get_by_label("Name, namespace or kind")).to_be_focused()
+    assert parameters(page) == {"q": "retired"}
+
+    page.keyboard.press("Control+k")
+    page.keyboard.type("fight over")
+    expect(page.locator("#search-results a")).to_have_count(1)
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(page.locator(".side .value")).to_have_text([re.compile("[25]")] * 2)
+    settle(page)
+
+    page.get_by_role("button", name="Copy bug report").press("Enter")
+    expect(page.get_by_role("status")).to_have_text("Copied to the clipboard.")
+    assert "`spec.replicas`" in page.evaluate("navigator.clipboard.readText()")
+    page.get_by_role("button", name="Acknowledge").press("Enter")
+    expect(page.locator("#head")).to_contain_text("Acknowledged by local")
+    settle(page)
+    page.get_by_role("button", name="Silence").press("Enter")
+    page.keyboard.type("Being fixed")
+    page.keyboard.press("Enter")
+    expect(page.locator("#head")).to_contain_text("Silenced until")
+    assert Silence.objects.get().match == {"finding": [estate.finding("field-fight").id]}
+
+
+def test_markup_from_the_cluster_stays_text_in_charts(page, estate):
+    visit(page, f"/objects/{object_id(estate.long)}")
+    plot = page.locator("#timeline .plot")
+    expect(plot.locator(".ytick").first).to_contain_text("<a href=")
+    plot.evaluate("plot => Plotly.Fx.hover(plot, [{curveNumber: 0, pointNumber: plot.data[0].x.length - 1}])")
+    expect(plot.locator(".hoverlayer")).to_contain_text(MARKUP)
+    expect(page.locator("main .plot a, main a[href*='evil.invalid/'], main img")).to_have_count(0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("theme", "size"), [("light", DESKTOP), ("dark", PHONE)])
+def test_every_page_fits_and_is_accessible(browser, server, estate, theme, size):
+    with open_page(browser, size, theme, base_url=server.url) as page:
+        for path in every_page(estate):
+            visit(page, path)
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
+            assert (serious_violations(page), page.problems) == ([], []), path
