@@ -1,7 +1,10 @@
 """The `retention` section of the configuration file."""
 
-from diagnosis.section import Section
+from pydantic import ByteSize, Field
+
+from diagnosis.section import Duration, Section
 
 
 class RetentionConfig(Section):
-    pass
+    max_age: Duration = Field(7 * 86400.0, ge=60)
+    max_size: ByteSize = Field(ByteSize(2 << 30), ge=1 << 20)

@@ -3,6 +3,7 @@
 import os
 import secrets
 import socket
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,6 +14,7 @@ from django.db.models.expressions import RawSQL
 from history.models import Lease
 
 LEASE_SECONDS = 15.0
+BID_SECONDS = 3.0
 
 
 class LeaseLost(Exception):
@@ -40,6 +42,17 @@ class Claim:
 
     def release(self) -> None:
         Lease.objects.filter(name=self.name, holder=self.holder).update(expires_at=0)
+
+
+def bid(name: str, load: int) -> None:
+    """Tell its holder that a process which has `load` clusters would take it."""
+    outbid = Q(bid_load__gte=load) | Q(bid_expires_at__lt=_now())
+    Lease.objects.filter(outbid, name=name).update(bid_load=load, bid_expires_at=_now(BID_SECONDS))
+
+
+def wanted(names: Collection[str], below_load: int) -> str | None:
+    bids = Lease.objects.filter(name__in=list(names), bid_load__lt=below_load, bid_expires_at__gte=_now())
+    return bids.order_by("bid_load", "name").values_list("name", flat=True).first()
 
 
 def _now(ahead: float = 0) -> RawSQL:

@@ -1,6 +1,7 @@
 """What a run needs to take up where the last one stopped."""
 
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from operator import attrgetter
 
 from django.db.models import Q
@@ -12,7 +13,7 @@ from diagnosis.objects import CRD, GroupKind, ObjectKey
 from diagnosis.observations.cluster import ObjectSeen, ResumePoint
 from history.models import Cluster, Gap, StoredFinding, StoredObject, Watch
 from history.queries.common import ALL_TIME
-from history.sightings import sightings, within_budget
+from history.sightings import revision_counts, sightings
 from history.writing.bulk import chunks
 
 _WINDOW_SECONDS = 300.0
@@ -55,15 +56,14 @@ def _replay(cluster: Cluster, stopped_at: float, still_working: Callable[[], Non
     rows = StoredObject.objects.filter(Q(deleted_at=None) | Q(deleted_at__gt=start), cluster=cluster)
     definitions_first = sorted(rows.values_list("id", "kind"), key=lambda row: row[1] != CRD.kind)
     window: list[ObjectSeen] = []
-    for ids in chunks([pk for pk, _ in definitions_first], 200):
+    for ids in chunks([pk for pk, _ in definitions_first], 100):
         still_working()
-        replayed = within_budget(ids, start, ALL_TIME.end, _MOST_REPLAYED - len(window))
-        for is_base, seen in sightings(replayed, start, ALL_TIME.end):
-            if is_base:
-                yield seen
-            else:
-                window.append(seen)
-        for _, seen in sightings(set(ids) - replayed, ALL_TIME.end, ALL_TIME.end):
+        counts = revision_counts(ids, start, ALL_TIME.end)
+        totals = accumulate(counts.values())
+        replayed = [pk for pk, total in zip(counts, totals, strict=True) if len(window) + total <= _MOST_REPLAYED]
+        listed, later = sightings(replayed, start, ALL_TIME.end)
+        window += later
+        for seen in listed + sightings(set(ids).difference(replayed), ALL_TIME.end, ALL_TIME.end)[0]:
             seen.time = start
             yield seen
     yield from sorted(window, key=attrgetter("time"))

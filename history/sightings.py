@@ -1,13 +1,14 @@
-"""Stored versions, turned back into the observations that they came from."""
+"""Stored versions of many objects at once, turned back into the observations that they came from."""
 
 from collections.abc import Collection, Iterator
 from itertools import groupby
-from operator import itemgetter
-from typing import Literal
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
 from django.db import connection
 from django.db.models import Sum
 
+from diagnosis.objects import Json
 from diagnosis.observations.cluster import ObjectSeen
 from history.encoding import rebuild, stamp_of, time_of
 from history.models import WriteCount
@@ -29,35 +30,48 @@ _CHAINS = """
 """
 
 
-def sightings(object_ids: Collection[int], start: float, end: float) -> Iterator[tuple[bool, ObjectSeen]]:
-    """For each object in turn: its version at `start`, if it existed, as listed then; and its revisions up to `end`.
+class Link(NamedTuple):
+    object_id: int
+    partial: bool
+    stamp: int
+    event: str
+    is_write: bool
+    whole: bool
+    data: bytes
+    steps: bytes
 
-    The flag is True for the former.
-    """
+
+def chains(object_ids: Collection[int], start: float, end: float) -> Iterator[list[Link]]:
+    """For each object, the revisions that it takes to rebuild its versions from `start` to `end`."""
     if not object_ids:
         return
-    first = stamp_of(start)
     with connection.cursor() as cursor:
-        cursor.execute(_CHAINS.format(ids=", ".join(f"{pk:d}" for pk in object_ids)), [stamp_of(end), first])
-        rows = cursor.fetchall()
-    for _, group in groupby(rows, itemgetter(0)):
-        chain = list(group)
-        earlier = sum(row[2] <= first for row in chain)
-        versions = zip(chain, rebuild(row[5:] for row in chain), strict=True)
-        for position, ((_, partial, stamp, event, is_write, *_), obj) in enumerate(versions, 1):
+        sql = _CHAINS.format(ids=", ".join(f"{pk:d}" for pk in object_ids))
+        cursor.execute(sql, [stamp_of(end), stamp_of(start)])
+        links = list(map(Link._make, cursor.fetchall()))
+    for _, chain in groupby(links, attrgetter("object_id")):
+        yield list(chain)
+
+
+def versions_of(chain: list[Link]) -> Iterator[Json]:
+    return rebuild((link.whole, link.data, link.steps) for link in chain)
+
+
+def sightings(object_ids: Collection[int], start: float, end: float) -> tuple[list[ObjectSeen], list[ObjectSeen]]:
+    """The objects that existed at `start`, as if listed then; and their revisions from there to `end`, in order."""
+    listed, later, first = [], [], stamp_of(start)
+    for chain in chains(object_ids, start, end):
+        earlier = sum(link.stamp <= first for link in chain)
+        for position, (link, obj) in enumerate(zip(chain, versions_of(chain), strict=True), 1):
+            partial = bool(link.partial)
             if position > earlier:
-                yield False, ObjectSeen(time_of(stamp), _EVENTS[event], obj, not is_write, bool(partial))
-            elif position == earlier and event != "deleted":
-                yield True, ObjectSeen(start, "ADDED", obj, True, bool(partial))
+                later.append(ObjectSeen(time_of(link.stamp), _EVENTS[link.event], obj, not link.is_write, partial))
+            elif position == earlier and link.event != "deleted":
+                listed.append(ObjectSeen(start, "ADDED", obj, True, partial))
+    return listed, sorted(later, key=attrgetter("time"))
 
 
-def within_budget(object_ids: Collection[int], start: float, end: float, most: int) -> set[int]:
-    """Those that changed in this time, in the order given, for as long as their revisions add up to `most`."""
+def revision_counts(object_ids: Collection[int], start: float, end: float) -> dict[int, int]:
+    """Over whole minutes, and without the objects that had none."""
     counts = WriteCount.objects.filter(object__in=object_ids, minute__gte=start // 60, minute__lte=end // 60)
-    revisions = dict(counts.values_list("object").annotate(total=Sum("count")))
-    chosen = set()
-    for pk in object_ids:
-        if 0 < revisions.get(pk, 0) <= most:
-            chosen.add(pk)
-            most -= revisions[pk]
-    return chosen
+    return dict(counts.values_list("object").annotate(total=Sum("count")))

@@ -1,10 +1,13 @@
 """The ASGI application: pages and the API over HTTP, and the live stream over a WebSocket."""
 
 import os
+import warnings
 
 from channels.routing import ProtocolTypeRouter, URLRouter
 from django.core.asgi import get_asgi_application
 
+# WhiteNoise reads its files synchronously, which for a few small ones is no harm.
+warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "loopscope.settings")
 _http = get_asgi_application()
 

@@ -1,5 +1,6 @@
 """The data directory and the keys in it. They stay out of the database, so that a dump of it reveals neither."""
 
+import fcntl
 import os
 import secrets
 import tempfile
@@ -18,6 +19,14 @@ def data_dir(chosen: Path | None = None) -> Path:
     except OSError as error:
         raise UsageError(f"cannot use {path} as the data directory: {error.strerror}") from None
     return path
+
+
+def lock_data_dir(folder: Path) -> None:
+    """Held until the process ends, however it ends, so a restart need not wait for a lease to run out."""
+    try:
+        fcntl.flock(os.open(folder / "collector.lock", os.O_CREAT | os.O_RDWR, 0o600), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise UsageError(f"another Loopscope is collecting into {folder}; give this one its own --data-dir") from None
 
 
 def redaction_key(chosen: Path | None = None) -> bytes:

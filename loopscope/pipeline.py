@@ -9,12 +9,13 @@ from typing import Literal, Protocol
 from msgspec.structs import replace
 
 from dashboard.live import invalidate
+from diagnosis.changes import Change
 from diagnosis.config import DiagnosisConfig
 from diagnosis.context import Output
 from diagnosis.engine import Engine
-from diagnosis.objects import GroupKind
+from diagnosis.objects import LEASE, GroupKind
 from diagnosis.observations.base import Observation
-from diagnosis.observations.cluster import FirstListingDone, ObjectSeen
+from diagnosis.observations.cluster import FirstListingDone, ObjectSeen, ResumePoint
 from diagnosis.records import Gap
 from history.leases import Claim
 from history.models import Cluster
@@ -117,7 +118,8 @@ class Pipeline:
         self._flush(source)
 
     def _until_due(self) -> float:
-        return self._committed_at + (_BATCH_SECONDS if self._pending else _IDLE_SECONDS) - time.monotonic()
+        wait = _IDLE_SECONDS if all(map(_is_routine, self._pending)) else _BATCH_SECONDS
+        return self._committed_at + wait - time.monotonic()
 
     def _flush(self, source: Source) -> None:
         """What there is no time for lies after the stored resume points, and within the gap that the next run adds."""
@@ -128,6 +130,11 @@ class Pipeline:
         self.commit()
         self._writer.end_run()
         invalidate({"sources"})
+
+
+def _is_routine(output: Output) -> bool:
+    """An idle cluster never stops making these, and nobody is waiting to see them."""
+    return type(output) is ResumePoint or (type(output) is Change and output.tracked.kind == LEASE)
 
 
 def store(

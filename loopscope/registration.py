@@ -29,14 +29,14 @@ def register(
         registered.append(cluster.model_copy(update={"name": name}))
     if retire_others:
         for other in Cluster.objects.filter(origin="watch").exclude(name__in=[each.name for each in registered]):
-            retire(other)
+            _retire(other)
     return registered
 
 
-def retire(cluster: Cluster) -> None:
+def _retire(cluster: Cluster) -> None:
     if StoredObject.objects.filter(cluster=cluster).exists() or StoredFinding.objects.filter(cluster=cluster).exists():
         logger.info("%s is no longer watched. Its history stays until retention removes it.", cluster.name)
-        Cluster.objects.filter(id=cluster.id).update(origin="retired")
+        cluster.retire()
     else:
         cluster.delete()
 

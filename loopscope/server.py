@@ -56,9 +56,9 @@ def work(*workers: Worker) -> None:
         finally:
             connection.close()
 
-    # The collector's default pace has it walk every live object again and again while events stream through.
+    # At its default pace, garbage collection would walk every batch of decoded objects several times.
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(200_000)
     threads = [Thread(target=run, args=[worker], daemon=True) for worker in workers]
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

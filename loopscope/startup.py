@@ -58,6 +58,9 @@ def migrate() -> None:
             if any(app == "history" and (app, name) not in known for app, name in executor.loader.applied_migrations):
                 raise UsageError("the database was written by a newer Loopscope; upgrade, or restore a backup")
             if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+                if connection.vendor == "sqlite" and not executor.loader.applied_migrations:
+                    # Only an empty database can be told to give back the room that retention frees.
+                    connection.connection.executescript("PRAGMA auto_vacuum=INCREMENTAL; VACUUM")
                 call_command("migrate", verbosity=0, skip_checks=True)
     except DatabaseError as error:
         raise UsageError(f"cannot use the database {connection.settings_dict['NAME']}: {error}") from None

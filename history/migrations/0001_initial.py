@@ -20,6 +20,7 @@ class Migration(migrations.Migration):
                 ("observed_from", models.FloatField(null=True)),
                 ("observed_until", models.FloatField(null=True)),
                 ("listed", models.BooleanField(default=False)),
+                ("expired_before", models.FloatField(default=0)),
                 ("tallies_since", models.JSONField(default=dict)),
             ],
             options={
@@ -32,6 +33,8 @@ class Migration(migrations.Migration):
                 ("name", models.TextField(primary_key=True, serialize=False)),
                 ("holder", models.TextField(default="")),
                 ("expires_at", models.FloatField(default=0)),
+                ("bid_load", models.IntegerField(default=0)),
+                ("bid_expires_at", models.FloatField(default=0)),
             ],
             options={
                 "abstract": False,

@@ -19,12 +19,20 @@ class Cluster(Row):
     observed_from = models.FloatField(null=True)
     observed_until = models.FloatField(null=True)
     listed = models.BooleanField(default=False)  # the present run has finished its first listing
+    expired_before = models.FloatField(default=0)
     tallies_since = models.JSONField(default=dict)  # by step, once retention has dropped older ones
+
+    @property
+    def history_from(self) -> float:
+        return max(self.observed_from or 0, self.expired_before)
 
     @property
     def is_silent(self) -> bool:
         """It should be watched, and no collector is storing anything."""
         return self.origin == "watch" and time.time() - (self.heartbeat_at or 0) > SILENT_SECONDS
+
+    def retire(self) -> None:
+        Cluster.objects.filter(id=self.id, origin="watch").update(origin="retired", listed=False)
 
 
 class Lease(Row):
@@ -33,6 +41,8 @@ class Lease(Row):
     name = models.TextField(primary_key=True)
     holder = models.TextField(default="")
     expires_at = models.FloatField(default=0)  # by the database's clock
+    bid_load = models.IntegerField(default=0)  # how many clusters the least busy process that wants it has
+    bid_expires_at = models.FloatField(default=0)
 
 
 class Watch(Row):

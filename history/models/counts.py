@@ -50,7 +50,7 @@ class Series(Row):
     name = models.TextField()  # of the controller, or the finding's id
     metric = models.TextField()
     label = models.TextField()  # a result, a histogram's upper bound or an error's text
-    used_at = models.FloatField()  # by the wall clock, to the hour
+    used_at = models.FloatField()  # by the wall clock, to within minutes
 
     class Meta:
         indexes = [models.Index(fields=["scope", "name"], name="series_by_name")]

@@ -66,7 +66,7 @@ class Shape(Row):
     managers = models.JSONField()  # inferred
     fields = models.JSONField()
     steps = models.BinaryField()  # the patch without its values
-    used_at = models.FloatField()  # by the wall clock, to the hour
+    used_at = models.FloatField()  # by the wall clock, to within minutes
 
 
 class Revision(Row):

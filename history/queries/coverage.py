@@ -13,6 +13,10 @@ from history.queries.common import Span, given, overlapping
 
 NOT_RUNNING = "No collector is running"
 _RESTART = "Start `loopscope serve` or `loopscope collect`. If one is running, its log says why it cannot store."
+_MAKE_ROOM = "Check the free space under the database, and lower retention.maxSize. Collecting resumes by itself."
+
+STORAGE_ERRORS: dict[str, str] = {}
+"""Why this process cannot store a cluster, by its name: the one thing that the database cannot be told."""
 
 
 class KindCount(NamedTuple):
@@ -40,10 +44,9 @@ def is_ready() -> bool:
     if settings.LOOPSCOPE_MULTI_PROCESS:  # the web process outlives any one collector's run
         return Cluster.objects.filter(Q(listed=True) | Q(watch__isnull=False)).exists()
     covered = coverage()
-    watched = [each for each in covered if each.cluster.origin == "watch"]
-    if not watched:
-        return bool(covered)
-    return any(each.cluster.listed for each in watched) and all(each.state != "listing" for each in watched)
+    if any(each.state == "listing" or (each.state == "silent" and not each.cluster.listed) for each in covered):
+        return False
+    return any(each.cluster.listed or each.cluster.origin in ("import", "demo") for each in covered)
 
 
 def sources(cluster: str | None = None) -> list[Source]:
@@ -97,9 +100,11 @@ def _silent(name: str | None) -> list[Cluster]:
 
 
 def _missing_collector(cluster: Cluster) -> Source:
-    since = cluster.observed_until or 0
+    since, detail, advice = cluster.observed_until or 0, NOT_RUNNING, _RESTART
+    if error := STORAGE_ERRORS.get(cluster.name):
+        detail, advice = f"Nothing can be stored: {error}", _MAKE_ROOM
     return Source(
-        cluster=cluster, source="cluster", name="collector", state="failing", detail=NOT_RUNNING, advice=_RESTART,
+        cluster=cluster, source="cluster", name="collector", state="failing", detail=detail, advice=advice,
         since=since, updated_at=since,
     )  # fmt: skip
 

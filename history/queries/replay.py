@@ -1,19 +1,143 @@
 """The observations from which the engine arrives at one finding again."""
 
-from diagnosis.observations.base import Observation
-from diagnosis.observations.recording import to_line
-from history.encoding import compress
-from history.models import StoredFinding
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from io import BufferedReader, BytesIO
+from itertools import takewhile
+from operator import attrgetter
+from typing import Any
 
+import zstandard
+from django.db.models import Q
+from msgspec import json
 
-def replay(stored: StoredFinding) -> list[Observation]:
-    """In order of time, ending with `End`."""
-    raise NotImplementedError
+from diagnosis.findings import Finding
+from diagnosis.objects import CRD, LEASE, GroupKind, ObjectKey, dig, text
+from diagnosis.observations.base import Blind, End, Observation
+from diagnosis.observations.cluster import ObjectSeen, Synced, WatchLost
+from diagnosis.observations.recording import from_line, to_line
+from history.encoding import clean
+from history.models import Cluster, Gap, Member, Ownership, Replay, StoredFinding, StoredObject, Workflow, WriteCount
+from history.queries.common import Span, of_kind, overlapping
+from history.queries.objects import object_ids
+from history.queries.versions import in_minutes
+from history.sightings import revision_counts, sightings
 
-
-LEAD_SECONDS = 1200.0
+LEAD_SECONDS = 1200.0  # twice the longest that a rule waits by default
 TAIL_SECONDS = 30.0
+_SHORTER_LEADS = (300.0, 100.0)  # for storms, which no rule takes that long to see
+_MOST_OBJECTS = 1000  # from each relation
+_MOST_REVISIONS = 20_000
+_MOST_BYTES = 64 << 20
 
 
-def pack(observations: list[Observation]) -> bytes:
-    return compress(b"".join(map(to_line, observations)))
+def replay(stored: StoredFinding) -> Iterator[Observation]:
+    """What led to its latest opening or escalation, in order of time and ending with `End`."""
+    kept = Replay.objects.get(finding=stored)
+    if kept.sealed:
+        return unpack(kept.observations)
+    cluster, signals = stored.cluster, list(unpack(kept.observations))
+    end = min(kept.moment + TAIL_SECONDS, cluster.observed_until or kept.moment)
+    cast, kinds = _cast(cluster, stored.finding, Span(kept.moment - LEAD_SECONDS, end))
+    start, cast = _affordable(cast, kept.moment, end)
+    listed, later = sightings(cast, start, end)
+    listed += _definitions(cluster, kinds, start, end)
+    listed.sort(key=lambda seen: GroupKind.of(seen.object) != CRD)
+    marks = _marks(cluster, kinds, listed, later, Span(start, end))
+    return heapq.merge(listed, later, marks, signals, [End(max([end, *(each.time for each in signals)]))], key=_time)
+
+
+def pack(observations: Iterable[Observation]) -> bytes:
+    compressor = zstandard.ZstdCompressor().compressobj()
+    return b"".join([*(compressor.compress(to_line(each)) for each in observations), compressor.flush()])
+
+
+def unpack(packed: bytes | memoryview) -> Iterator[Observation]:
+    return map(from_line, BufferedReader(zstandard.ZstdDecompressor().stream_reader(BytesIO(packed))))  # type: ignore[type-var]
+
+
+_time = attrgetter("time")
+
+
+def _cast(cluster: Cluster, finding: Finding, span: Span) -> tuple[list[int], set[GroupKind]]:
+    """The objects that the rule looked at, the most needed first; and their kinds, with those of missing ones."""
+    workflow_ids = [clean(text(each)) for each in finding.evidence.get("workflows", ())]
+    graphs = [row.graph for row in Workflow.objects.filter(cluster=cluster, key__in=workflow_ids)]
+    named = list(dict.fromkeys(_references([finding.objects, finding.evidence, graphs])))[:_MOST_OBJECTS]
+    known = object_ids(cluster.name, named)
+    cast = [known[key] for key in named if key in known]
+    cast += Member.objects.filter(finding=finding.id).values_list("object", flat=True)[:_MOST_OBJECTS]
+    own = StoredObject.objects.filter(Q(deleted_at=None) | Q(deleted_at__gte=span.start), cluster=cluster)
+    is_graph = bool(finding.root or finding.nodes)
+    if finding.kind and (is_graph or not cast):
+        cast += own.filter(of_kind(finding.kind)).values_list("id", flat=True)[:_MOST_OBJECTS]
+    owner_uids = Ownership.objects.filter(object__in=cast).values("owner_uid")
+    owners = list(own.filter(uid__in=owner_uids).values_list("id", flat=True)[:_MOST_OBJECTS])
+    if is_graph or finding.rule == "child-churn":
+        children = Ownership.objects.filter(owner_uid__in=own.filter(id__in=cast + owners).values("uid"))
+        cast += own.filter(id__in=children.values("object")).values_list("id", flat=True)[:_MOST_OBJECTS]
+    # A Lease that changed hands is how a finding knows that it began with a restart.
+    leases = WriteCount.objects.filter(in_minutes(span), object__in=own.filter(of_kind(str(LEASE))))
+    handed_over = leases.filter(shape__fields__icontains="holderIdentity").values_list("object", flat=True)
+    cast = list(dict.fromkeys([*owners[:1], *cast, *owners, *handed_over.distinct()[:20]]))
+    kinds = StoredObject.objects.filter(id__in=cast).values_list("group", "kind").distinct()
+    return cast, {*map(GroupKind._make, kinds), *(key.group_kind for key in named)}
+
+
+def _references(value: Any) -> Iterator[ObjectKey]:
+    if isinstance(value, dict) and {"apiVersion", "kind", "name"} <= value.keys():
+        yield ObjectKey.from_reference(value)
+    elif isinstance(value, dict | list):
+        for below in value.values() if isinstance(value, dict) else value:
+            yield from _references(below)
+
+
+def _affordable(cast: list[int], moment: float, end: float) -> tuple[float, list[int]]:
+    """The earliest start at which the recording stays small, leaving out the last of the busy objects if it must."""
+    largest = max((len(json.encode(seen.object)) for seen in sightings(cast[:10], moment, moment)[0]), default=1)
+    budget = min(_MOST_REVISIONS, _MOST_BYTES // largest)
+    for lead in (LEAD_SECONDS, *_SHORTER_LEADS):
+        counts = revision_counts(cast, moment - lead, end)
+        if sum(counts.values()) <= budget:
+            break
+    chosen: list[int] = []
+    for pk in cast:
+        if len(chosen) < 2 or counts.get(pk, 0) <= max(budget, 0):
+            chosen.append(pk)
+            budget -= counts.get(pk, 0)
+    return moment - lead, chosen
+
+
+def _definitions(cluster: Cluster, kinds: set[GroupKind], start: float, end: float) -> list[ObjectSeen]:
+    groups = {kind.group for kind in kinds}
+    rows = StoredObject.objects.filter(of_kind(str(CRD)), cluster=cluster).values_list("id", "name")
+    found, _ = sightings([pk for pk, name in rows if name.partition(".")[2] in groups], end, end)
+    return [
+        ObjectSeen(start, "ADDED", seen.object, listed=True, partial=seen.partial)
+        for seen in found
+        if (dig(seen.object, "spec", "group"), text(dig(seen.object, "spec", "names", "kind"))) in kinds
+    ]
+
+
+def _marks(
+    cluster: Cluster, kinds: set[GroupKind], listed: list[ObjectSeen], later: list[ObjectSeen], span: Span
+) -> list[Observation]:
+    """When each kind came into view, and the gaps after that."""
+    by_kind: defaultdict[GroupKind, list[ObjectSeen]] = defaultdict(list)
+    for seen in later:
+        by_kind[GroupKind.of(seen.object)].append(seen)
+    in_view = {GroupKind.of(seen.object) for seen in listed}
+    began = max(span.start, cluster.observed_from or span.start)
+    marks: list[Observation] = []
+    for kind in sorted(each for each in kinds if each.kind):
+        first_list = [] if kind in in_view else takewhile(attrgetter("listed"), by_kind[kind])
+        marks.append(Synced(max(map(_time, first_list), default=began), kind))
+    for gap in Gap.objects.filter(overlapping(span), cluster=cluster, start__gte=began):
+        kind, ended = GroupKind.parse(gap.kind), gap.end is not None and gap.end <= span.end
+        if not gap.kind:
+            marks.append(Blind(min(gap.end or span.end, span.end), gap.start, gap.reason))
+        elif kind in kinds and not gap.namespace:
+            marks.append(WatchLost(gap.start, kind, reason=gap.reason))
+            marks += [Synced(gap.end or 0, kind)] if ended else []
+    return sorted(marks, key=_time)

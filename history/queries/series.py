@@ -25,7 +25,7 @@ from history.models import (
 from history.models.counts import TALLY_STEPS
 from history.queries.common import ALL_TIME, Span, given, of_kind
 from history.queries.totals import TimeSeries, Totals
-from history.queries.versions import during, in_minutes
+from history.queries.versions import during, in_minutes, thinned_ranges
 
 _ROUND_STEPS = (5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200)
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
@@ -64,7 +64,7 @@ def finding_series(span: Span, finding_ids: Collection[str], points: int = 30) -
 
 def object_series(span: Span, object_id: int, points: int = 120) -> TimeSeries:
     """Writes by manager, edits, and reconciles by result."""
-    series = _empty(span, _step(span, points, TALLY_STEPS[0]))
+    series = _empty(span, _step(span, points, _MINUTE if _is_thinned(object_id, span) else TALLY_STEPS[0]))
     step, span = series.step, _extent(series)
     writes: QuerySet[Any, Any]
     reconciles: QuerySet[Any, Any]
@@ -94,7 +94,7 @@ def object_series(span: Span, object_id: int, points: int = 120) -> TimeSeries:
 def controllers(span: Span = ALL_TIME, cluster: str | None = None, name: str | None = None) -> list[ControllerSummary]:
     """The busiest first."""
     chosen = given(cluster__name=cluster, name=name)
-    totals = _totals(chosen & Q(scope="controller"), span, _finest_step(span.start))
+    totals = _totals(chosen & Q(scope="controller"), span, _finest_step(span))
     rows = Controller.objects.filter(chosen).select_related("cluster").order_by("name", "id")
     summaries = [ControllerSummary(row, totals[row.cluster_id, row.name]) for row in rows]
     return sorted(summaries, key=lambda summary: (-summary.totals.reconciles, -summary.totals.writes))
@@ -102,7 +102,7 @@ def controllers(span: Span = ALL_TIME, cluster: str | None = None, name: str | N
 
 def before_and_after(controller: Controller, moment: float, window: float = 900) -> Comparison:
     """The bucket that `moment` falls in belongs to neither side."""
-    step, cluster = _finest_step(moment - window), controller.cluster
+    step, cluster = _finest_step(Span(moment - window, moment + window)), controller.cluster
     length, edge = ceil(window / step) * step, floor(moment / step) * step
     before = Span(min(edge, max(edge - length, cluster.observed_from or 0)), edge)
     after = Span(edge + step, max(edge + step, min(edge + step + length, cluster.observed_until or 0)))
@@ -112,7 +112,7 @@ def before_and_after(controller: Controller, moment: float, window: float = 900)
 
 def restart_times(span: Span, cluster: str | None = None, controller: str | None = None) -> list[tuple[float, str]]:
     """When which controller restarted, to the finest step that is still stored, oldest first."""
-    step = _finest_step(span.start)
+    step = _finest_step(span)
     series = Series.objects.filter(given(cluster__name=cluster, name=controller), scope="controller", metric="restarts")
     rows = Tally.objects.filter(series__in=series, step=step, bucket__gt=span.start - step, bucket__lt=span.end)
     return list(rows.order_by("-bucket").values_list("bucket", "series__name")[:200])[::-1]
@@ -137,7 +137,7 @@ def top_objects(
     if kind:
         candidates: Any = StoredObject.objects.filter(given(cluster__name=cluster), of_kind(kind)).values("id")
     else:
-        step = _HOUR if span.end - span.start > 6 * _HOUR or _finest_step(span.start) == _HOUR else _MINUTE
+        step = _HOUR if span.end - span.start > 6 * _HOUR or _finest_step(span) == _HOUR else _MINUTE
         led = Busiest.objects.filter(metric=by, step=step, bucket__gt=span.start - step, bucket__lt=span.end)
         ranked = led.filter(given(object__cluster__name=cluster)).values_list("object").annotate(total=Sum("count"))
         candidates = [object_id for object_id, _ in ranked.order_by("-total")[: 2 * limit]]
@@ -148,8 +148,16 @@ def top_objects(
     return [BusyObject(found[object_id], total) for object_id, total in top.items() if object_id in found]
 
 
+def _is_thinned(object_id: int, span: Span) -> bool:
+    """Whether only the counts by minute still tell all that happened."""
+    reconciles = Activity.objects.filter(object=object_id, what="reconcile").order_by("time")
+    oldest = reconciles.values_list("time", flat=True).first() or span.end
+    only_counted = ReconcileCount.objects.filter(in_minutes(span), object=object_id, minute__lt=oldest // 60)
+    return bool(thinned_ranges(object_id, span)) or only_counted.exists()
+
+
 def _series(chosen: Q, names: Collection[str], span: Span, points: int) -> dict[str, TimeSeries]:
-    step = _step(span, points, _finest_step(span.start))
+    step = _step(span, points, _finest_step(span))
     result = {name: _empty(span, step) for name in names}
     extent = _extent(_empty(span, step))
     wanted = Series.objects.filter(chosen, name__in=[name for name in names if "\0" not in name])
@@ -197,10 +205,10 @@ def _tallies(series: QuerySet[Series], step: int, span: Span) -> QuerySet[Tally]
     return Tally.objects.filter(series__in=series, step=step, bucket__gte=span.start, bucket__lt=span.end)
 
 
-def _finest_step(start: float) -> int:
-    """The finest step that retention has left whole from `start` on."""
-    pruned = list(Cluster.objects.values_list("tallies_since", flat=True))
-    whole = (step for step in TALLY_STEPS if all(since.get(str(step), 0) <= start for since in pruned))
+def _finest_step(span: Span) -> int:
+    """The finest step of which retention has dropped nothing within the span."""
+    pruned = Cluster.objects.filter(observed_from__lt=span.end).values_list("tallies_since", flat=True)
+    whole = (step for step in TALLY_STEPS if all(since.get(str(step), 0) <= span.start for since in pruned))
     return next(whole, TALLY_STEPS[-1])
 
 

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 K = TypeVar("K")
 V = TypeVar("V")
 
-TRUSTED_SECONDS = 3600.0
+TRUSTED_SECONDS = 120.0
 _MOST = 20_000
 
 

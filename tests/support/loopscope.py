@@ -64,9 +64,11 @@ class Loopscope:
         def answers():
             assert self.process.popen.poll() is None, self.process.output[-4000:]
             try:
-                return self.http.get(path).is_success
+                response = self.http.get(path)
             except httpx.TransportError:
                 return False
+            assert response.status_code != 500, self.process.output[-4000:]
+            return response.is_success
 
         wait_until(answers, lambda: f"{path}:\n{self.process.output[-4000:]}", timeout=120)
 

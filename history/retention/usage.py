@@ -1,0 +1,50 @@
+"""How much room the data takes."""
+
+from django.db import connection
+
+_SAMPLED_BYTES = 16 << 20
+_ROW_POINTER, _INDEX_ENTRY = 8, 48  # bytes, as PostgreSQL spends them with its pages not quite full
+
+_TABLES = """
+    SELECT relname, pg_relation_size(oid), (SELECT count(*) FROM pg_index WHERE indrelid = pg_class.oid)
+    FROM pg_class WHERE relkind = 'r' AND relname = ANY(%s) AND pg_table_is_visible(oid)
+"""
+
+
+def occupied_bytes() -> int:
+    """The size on disk: quick to learn, and never less than `used_bytes`."""
+    if connection.vendor == "sqlite":
+        return _number("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+    return _number("SELECT pg_database_size(current_database())")
+
+
+def used_bytes() -> int:
+    """Without the room that deleted rows have left for new ones. PostgreSQL does not say, so there it is sampled."""
+    if connection.vendor == "sqlite":
+        return occupied_bytes() - _number(
+            "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+        )
+    with connection.cursor() as cursor:
+        cursor.execute(_TABLES, [connection.introspection.django_table_names()])
+        tables = cursor.fetchall()
+    total = 0.0
+    for table, size, indexes in tables:
+        share = min(1.0, _SAMPLED_BYTES / max(size, 1))
+        row = f"pg_column_size(each.*) + {_ROW_POINTER + _INDEX_ENTRY * indexes}"
+        total += _number(f'SELECT sum({row}) FROM "{table}" AS each TABLESAMPLE SYSTEM ({100 * share})') / share
+    return round(total)
+
+
+def return_free_pages() -> bool:
+    """Shrink SQLite's file by a step. False when there is nothing to return; PostgreSQL vacuums by itself."""
+    if connection.vendor != "sqlite":
+        return False
+    before = occupied_bytes()
+    connection.connection.executescript("PRAGMA incremental_vacuum(2000)")
+    return occupied_bytes() < before
+
+
+def _number(sql: str) -> int:
+    with connection.cursor() as cursor:
+        cursor.execute(sql)
+        return int(cursor.fetchone()[0] or 0)

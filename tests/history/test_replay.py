@@ -1,0 +1,72 @@
+from pathlib import Path
+
+import pytest
+
+from collectors.files import read_files
+from collectors.redaction import Redactor
+from diagnosis.engine import Engine
+from diagnosis.findings import FindingEvent
+from diagnosis.observations.metrics import ControllerSample
+from diagnosis.observations.recording import to_lines
+from history import queries
+from history.config import RetentionConfig
+from history.models import Cluster, Revision
+from history.retention.expiry import expire_cluster
+from history.retention.policy import Retention
+from history.retention.slices import Slicer
+from loopscope.config import load_config
+from loopscope.pipeline import store
+from tests.support.scenario import START
+
+pytestmark = pytest.mark.django_db
+
+TESTS = Path(__file__).parent.parent
+REDACTOR = Redactor(b"key")
+RECORDINGS = [path for path in sorted(TESTS.glob("cases/*/watch.jsonl.gz")) if "quiet" not in path.parent.name]
+LOGS = [TESTS / f"captured/josdk-{name}.log.gz" for name in ("5.1.1-twice", "5.1.1-conflict", "4.9.7-stale-read")]
+
+
+def assert_all_replay(config, folder):
+    stored = queries.findings().items
+    assert stored
+    for each in stored:
+        (folder / "replay.jsonl").write_bytes(b"".join(to_lines("prod", queries.replay(each))))
+        with read_files([folder / "replay.jsonl"], REDACTOR) as files:
+            engine = Engine(files.cluster_name(), config)
+            for observation in files:
+                engine.observe(observation)
+        again = {output.finding.id: output.finding for output in engine.drain() if type(output) is FindingEvent}
+        assert each.id in again, each.summary
+        assert (again[each.id].severity, again[each.id].root) == (each.severity, each.finding.root)
+
+
+@pytest.mark.parametrize("path", RECORDINGS + LOGS, ids=lambda path: path.name if path in LOGS else path.parent.name)
+def test_a_findings_recording_gives_the_same_finding(path, tmp_path):
+    config = load_config(next(path.parent.glob("loopscope.yaml"), None))
+    with read_files([path], REDACTOR) as files:
+        store(files, "prod", config, "import")
+
+    assert_all_replay(config, tmp_path)
+
+
+def test_it_still_does_once_retention_has_removed_the_writes(tmp_path):
+    with read_files([TESTS / "cases/replicas-fight/watch.jsonl.gz"], REDACTOR) as files:
+        store(files, "prod", origin="import")
+    cluster = Cluster.objects.get()
+    Retention(RetentionConfig()).run(Slicer(), cluster.observed_until)
+    Cluster.objects.get().storedfinding_set.update(resolved_at=None)
+    expire_cluster(Slicer(), cluster, cluster.observed_until)
+
+    assert Revision.objects.count() <= len(queries.objects().items)
+    assert_all_replay(None, tmp_path)
+
+
+def test_a_finding_from_metrics_alone_replays(tmp_path):
+    stuck = {"queue_depth": 40, "active_workers": 1, "max_workers": 1}
+    store(
+        [ControllerSample(START + second, "pod", "widget", "controller-runtime", 15, longest_running=second, **stuck)
+         for second in range(0, 1800, 15)],
+        "prod",
+    )  # fmt: skip
+
+    assert_all_replay(None, tmp_path)
