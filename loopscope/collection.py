@@ -82,7 +82,7 @@ class Collection:
         self._collectors: list[Collector] = [
             self._watch,
             MetricsCollector(config.metrics, name, connection, self.inbox, namespaces=namespaces),
-            LogsCollector(config.logs, config.audit, name, connection, self.inbox, redactor),
+            LogsCollector(config.logs, config.audit, name, connection, self.inbox, redactor, namespaces),
         ]
 
     def start(self) -> None:

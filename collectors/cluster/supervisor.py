@@ -54,7 +54,8 @@ class Supervisor:
         self._watches: dict[GroupKind, KindWatch] = {}
         self._defined: dict[GroupKind, Resource] | None = None
         self._discovered: Discovered | None = None
-        self._owned = set(self._stored)
+        self._ever_defined: set[GroupKind] = set()  # discovery goes on naming a deleted CRD until it is next asked
+        self._owned = set(filter(is_built_in, self._stored))
         self._wanted: Mapping[GroupKind, bool] = {}
         self._to_relist: set[GroupKind] = set()
         self._changed, self._probe_soon = asyncio.Event(), asyncio.Event()
@@ -65,7 +66,11 @@ class Supervisor:
         self._update(lambda: setattr(self, "_wanted", kinds))
 
     def defined(self, resources: dict[str, Resource]) -> None:
-        self._update(lambda: setattr(self, "_defined", {each.kind: each for each in resources.values()}))
+        def change() -> None:
+            self._defined = {resource.kind: resource for resource in resources.values()}
+            self._ever_defined.update(self._defined)
+
+        self._update(change)
 
     def first_created(self) -> None:
         self._update(self._probe_soon.set)
@@ -132,7 +137,8 @@ class Supervisor:
         defined = self._defined or {}
         discovered = self._discovered.resources if self._discovered else {}
         if self._sees_definitions:
-            return discovered | defined, set(defined)
+            others = {kind: resource for kind, resource in discovered.items() if kind not in self._ever_defined}
+            return others | defined, set(defined)
         served = {kind: defined.get(kind, resource) for kind, resource in discovered.items()}
         return served, {kind for kind in served if not is_built_in(kind)}
 

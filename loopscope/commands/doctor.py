@@ -19,7 +19,6 @@ from diagnosis.engine import Engine
 from diagnosis.objects import CRD, GroupKind
 from diagnosis.observations.base import SourceStatus
 from diagnosis.observations.cluster import FirstListingDone
-from diagnosis.prose import counted
 from loopscope.commands import options
 from loopscope.config import Config, load_config
 from loopscope.report.details import printable
@@ -124,13 +123,13 @@ def _sections(config: Config, cluster: ClusterConfig, sight: Sight) -> Iterator[
     # The advice ends by saying that Loopscope keeps trying, which this command does not.
     reach = [Line(s.state, s.detail, s.advice.replace("Loopscope keeps trying. ", "")) for s in sight.of("cluster")]
     yield f"Cluster {cluster.name}", reach
-    if not sight.is_unreachable:
-        yield "Objects", [*_watched(sight), *_unmatched(config, sight), *_troubles(sight.of("watch"))]
-    for source, (consequence, advice) in _WHEN_ABSENT.items():
-        statuses = sight.of(source)
-        lines = [Line("ok", f"{each.name}: {each.detail}", each.advice) for each in statuses if each.state == "ok"]
-        if not sight.is_unreachable:
-            yield source.capitalize(), [*lines, *_troubles(statuses)] or [Line("none", consequence, advice)]
+    if sight.is_unreachable:
+        return
+    yield "Objects", [*_watched(sight), *_unmatched(config, sight), *_troubles(sight.of("watch"))]
+    for source, absence in _WHEN_ABSENT.items():
+        read = [each for each in sight.of(source) if each.state == "ok" and each.name != "discovery"]
+        lines = [Line("ok", f"{each.name}: {each.detail}", each.advice) for each in read]
+        yield source.capitalize(), [*lines, *_troubles(sight.of(source))] or [Line("none", *absence)]
 
 
 def _kind_of(status: SourceStatus) -> GroupKind:
@@ -139,19 +138,17 @@ def _kind_of(status: SourceStatus) -> GroupKind:
 
 def _watched(sight: Sight) -> Iterator[Line]:
     working = [status for status in sight.of("watch") if status.state == "ok"]
-    details = {_kind_of(status): status.detail for status in working}
-    groups = defaultdict(list)
-    for kind in details:
-        if not is_built_in(kind):
-            groups[kind.group].append(f"{kind.kind} ({sight.objects[kind]:,})")
-    for group, kinds in sorted(groups.items()):
-        yield Line("ok", f"{group}: {', '.join(kinds)}")
-    if not groups and len(working) == len(sight.of("watch")):
-        yield Line("none", "No custom kind is installed or selected.", "New CRDs are watched as they appear.")
-    for kind, detail in details.items():
+    custom, built_in = defaultdict(list), defaultdict(list)
+    for kind, detail in {_kind_of(status): status.detail for status in working}.items():
+        entry = kind.kind if kind == EVENT else f"{kind.kind} ({sight.objects[kind]:,})"
         if is_built_in(kind):
-            notes = [] if kind == EVENT else [counted(sight.objects[kind], "object")]
-            yield Line("ok", f"{kind.kind}: {', '.join(notes + detail.split(', ')[1:]) or 'from now on'}")
+            built_in[detail.partition(", ")[2].capitalize() or "Also"].append(entry)
+        else:
+            custom[kind.group].append(entry)
+    if not custom and len(working) == len(sight.of("watch")):
+        yield Line("none", "No custom kind is installed or selected; new CRDs are watched as they appear.")
+    for heading, entries in (*sorted(custom.items()), *sorted(built_in.items(), reverse=True)):
+        yield Line("ok", f"{heading}: {', '.join(entries)}")
     narrowed = sorted({status.name.partition(" in ")[2] for status in working if _kind_of(status) != CRD} - {""})
     if narrowed:
         yield Line("ok", f"Watched by namespace: {', '.join(narrowed)}.")

@@ -61,6 +61,7 @@ def test_follows_a_crd_that_appears_changes_version_and_vanishes(corner):
         watching.wait(lambda: watching.objects("Widget")[-1].object["apiVersion"].endswith("/v2"), "version 2")
         assert not watching.of(WatchEnded)
 
+        watching.collector.want({GroupKind(corner.group, "Widget"): False})
         corner.plane.api.delete(crd)
         watching.wait(lambda: watching.of(WatchEnded, "Widget"), "the watch to end")
         watching.wait_status(f"Widget.{corner.group} in {corner.namespace}", "removed")
