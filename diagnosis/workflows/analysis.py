@@ -32,9 +32,9 @@ def settle_waiting(graph: Graph) -> Holds:
     gated: defaultdict[NodeId, list[Node]] = defaultdict(list)
     for node in nodes.values():
         if node.gated:
-            for parent in node.parents:
-                if parent not in node.cleared:
-                    gated[parent].append(node)
+            for identity in node.parents:
+                if identity not in node.cleared:
+                    gated[identity].append(node)
 
     def is_held(child: Node, parent: Node) -> bool:
         return not (child.inferred and parent.state == "unknown")

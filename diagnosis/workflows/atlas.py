@@ -41,6 +41,10 @@ class Place(NamedTuple):
     def id(self) -> str:
         return sha256("\0".join((self.dialect.name, *self.subject)).encode()).hexdigest()[:16]
 
+    def path_of(self, node: Node) -> str:
+        """The node's id as it is in every run of a series: Argo begins it with the name of the run."""
+        return str(node.id).removeprefix(self.subject.name) if self.dialect.prefixes_ids else str(node.id)
+
 
 @dataclass(slots=True)
 class Reading:
@@ -63,6 +67,7 @@ class Breach(NamedTuple):
     series: str
     run: EarlyRun
     declaration: str = ""
+    is_hunch: bool = False
 
 
 class Atlas(Rule):

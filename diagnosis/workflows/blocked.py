@@ -113,8 +113,7 @@ class BlockedNode(Rule):
             superseded = self._atlas.last_success.get(reading.series, 0.0) > finished
             if superseded or now - finished > thresholds["finishedFor"]:
                 return math.inf
-        # An owner that calls itself progressing expects its children to stumble for a while.
-        expected = all(node.inferred and node.key and not self._is_degraded(node.key) for node in blockage.blocked)
+        expected = all(node.patient for node in blockage.blocked)
         if context.ending and blockage.cause in _HOPELESS and (finished or (context.profile == "ci" and not expected)):
             return 0.0
         urgent = blockage.cause in ("cycle", "failed") and not expected
@@ -135,10 +134,6 @@ class BlockedNode(Rule):
             for (place, each), wait in zip(sightings, waits, strict=True)
             if wait < math.inf and (not place.dialect.needs_watch or self._is_preexisting(place, each))
         ]
-
-    def _is_degraded(self, key: ObjectKey) -> bool:
-        tracked = self.context.inventory.get(key)
-        return tracked is not None and tracked.health.state == "degraded"
 
     def _is_preexisting(self, place: Place, blockage: Blockage) -> bool:
         keys = (*_members(place, blockage)[:1], blockage.root.key or place.subject)
@@ -191,7 +186,7 @@ def _identify(place: Place, series: str, blockage: Blockage) -> Identity:
     root = blockage.root
     if isinstance(root.id, ObjectKey):
         return Identity(root.id.group_kind, f"{root.id.namespace}/{root.replica_of or root.id.name}")
-    return Identity(place.subject.group_kind, f"{series}/{root.id}/{blockage.cause}")
+    return Identity(place.subject.group_kind, f"{series}/{place.path_of(root)}/{blockage.cause}")
 
 
 def _members(place: Place, blockage: Blockage) -> list[ObjectKey]:

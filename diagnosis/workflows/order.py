@@ -67,6 +67,8 @@ class OrderViolation(Rule):
         breaches, self._atlas.breaches = self._atlas.breaches, []
         for breach in breaches:
             case = self._cases.setdefault(_identify(breach), _Case())
+            if case.latest and case.latest[-1].is_hunch and not breach.is_hunch:  # the same runs, told again with proof
+                case = self._cases[_identify(breach)] = _Case()
             case.latest.append(breach)
             case.members.add(_member(breach))
             case.count, case.noticed, case.fault = case.count + 1, max(case.noticed, breach.run.noticed), None
@@ -103,7 +105,7 @@ class OrderViolation(Rule):
         return watched_since is not None and watched_since <= time and passed_until < time - settle
 
     def _fault(self, kind: GroupKind, cause: str, case: _Case) -> Fault:
-        place, _, run, declaration = max(case.latest, key=lambda breach: breach.run.time)
+        place, _, run, declaration, is_hunch = max(case.latest, key=lambda each: (not each.is_hunch, each.run.time))
         members, suspected = sorted(case.members), run.parent.id in run.node.suspected
         chain = chain_entry(self.context, run.parent, run.parent.state)
         chain["children"].append(chain_entry(self.context, run.node, "ran-early") | {"suspected": suspected})
@@ -111,7 +113,7 @@ class OrderViolation(Rule):
             rule=_RULE,
             kind=kind if kind.kind else None,
             cause=cause,
-            severity="warning",
+            severity="info" if is_hunch else "warning",
             summary=wording.early_summary(run, members, case.count, suspected=suspected),
             fix=wording.early_fix(run, declaration),
             members=members,
@@ -141,7 +143,9 @@ class OrderViolation(Rule):
 
 
 def _identify(breach: Breach) -> tuple[GroupKind, str]:
-    return _member(breach).group_kind, f"{breach.series}/{breach.run.parent.id}/{breach.run.node.id}"
+    return _member(
+        breach
+    ).group_kind, f"{breach.series}/{breach.place.path_of(breach.run.parent)}/{breach.place.path_of(breach.run.node)}"
 
 
 def _member(breach: Breach) -> ObjectKey:

@@ -28,6 +28,8 @@ def graph_json(
     early_runs: Sequence[EarlyRun],
 ) -> Json:
     blocked = {node.id for each in blockages for node in (*each.cycle, *(node for _, node in each.behind))}
+    if graph.finished:
+        blocked |= {node.id for node in graph.nodes.values() if node.state == "waiting"}
     holding = {(holder, held) for holder, all_held in holds.items() for held in all_held}
     return {
         "dialect": dialect,

@@ -84,7 +84,8 @@ class View:
             return self.progressing(tracked, reason)
         if state == "degraded":
             # `Ready=False` alone may be a wait.
-            return object_node(tracked.key, "failed" if tells_of_failure(reason) else "not-ready", reason, since)
+            has_failed = tells_of_failure(reason.replace("BackOff", "Backoff"))
+            return object_node(tracked.key, "failed" if has_failed else "not-ready", reason, since)
         states: dict[str, State] = {"healthy": "ready", "suspended": "suspended"}
         return object_node(tracked.key, states.get(state, "unknown"), reason, since)
 

@@ -69,7 +69,7 @@ class _Sync:
 
     def entries(self) -> list[Json]:
         listed = {_key(entry): entry for entry in mappings(self._status.get("resources"))}
-        hooks = {key: {} for key, result in self._results.items() if result.get("hookType")}
+        hooks: dict[ObjectKey, Json] = {key: {} for key, result in self._results.items() if result.get("hookType")}
         entries = [entry | {"result": self._results.get(key, {})} for key, entry in (hooks | listed).items()]
         return [
             entry["result"] | entry
@@ -80,14 +80,15 @@ class _Sync:
     def node(self, entry: Json) -> Node:
         key, result = _key(entry), entry["result"]
         live = self._view.get(key) if self._is_local else None
-        node = Node(f"{key.group_kind}/{key.qualified_name}", key.name, "ready", kind=key.kind, key=live and key)
+        node = Node(
+            f"{key.group_kind}/{key.qualified_name}", key.name, "ready", kind=key.kind, key=key if live else None
+        )
         node.message, node.since = text(dig(entry, "health", "message")), self._finished or self._started
         health = _HEALTH.get(text(dig(entry, "health", "status")))
         if not self._gates:
             node.state = health or ("ready" if entry.get("status") == "Synced" else "unknown")
         elif not result:
-            node.gated = entry.get("status") != "Synced"
-            node.state = "waiting" if node.gated else "ready"
+            node.gated, node.state = True, "ready" if entry.get("status") == "Synced" else "waiting"
         elif result.get("status") == "SyncFailed" or result.get("hookPhase") in ("Failed", "Error"):
             node.state, node.message = "failed", text(result.get("message")) or node.message
         elif result.get("hookPhase") != "Succeeded" and health != "ready":

@@ -128,6 +128,7 @@ def _is_ready(declared: DeclaredNode, tracked: Tracked, obj: Json) -> bool:
 def _node(declared: DeclaredNode, subject: ObjectKey, primary: Tracked | None, view: View) -> Node:
     if declared.object is None:
         node = Node(declared.name, declared.name, "unknown", "The operator's log has not shown it yet")
+        node.gated = node.inferred = True
     elif tracked := view.get(key := view.locate(declared.object.key_for(subject))):
         node = _present(declared, tracked, view)
         node.gated = node.inferred = node.state in ("not-ready", "running")

@@ -59,6 +59,7 @@ class Owners(ObjectDialect):
             ]
             node.cleared = frozenset(child.key for child in children if child.health.state == "suspended")
             node.gated = node.inferred = True
+            node.patient = tracked.health.state != "degraded"  # Pods often crash while a rollout is young
         return node
 
     def _line(self, tracked: Tracked) -> list[Tracked]:

@@ -102,7 +102,10 @@ def _attempts(run: ObjectKey, status: Json, graph: Graph, view: View) -> dict[st
         node, child = Node(task, task, "running"), view.read(tracked) if tracked else entry
         verdict = conditions_of(child).get("Succeeded")
         span = Span(*(parse_time(dig(child, "status", field)) for field in ("startTime", "completionTime")))
-        node.message, node.since = describe(verdict), span.end or span.start or (verdict and verdict.claimed_at)
+        node.message, node.since = (
+            describe(verdict),
+            span.end or span.start or (verdict.claimed_at if verdict else None),
+        )
         if tracked:
             node.kind, node.key = key.kind, key
         if "status" not in child and tracked is None:  # pruned, or not seen yet: neither is a missing parent

@@ -28,6 +28,7 @@ _TEMPLATE_LABELS = tuple(
 
 class ArgoWorkflows(Dialect):
     name = "argo-workflows"
+    prefixes_ids = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -86,7 +87,7 @@ class _Run:
                 upstream = {parent for node in inner for parent in node.parents}
                 container.cleared = frozenset(container.parents)
                 container.parents += [node.id for node in inner if node.id not in upstream or node.state == "failed"]
-                container.gated = container.inferred = container.state in ("running", "failed", "waiting")
+                container.gated = container.inferred = container is not top and container.state in ("running", "failed")
                 container.structural = True
 
     def _template(self, entry: Json) -> Json:
@@ -129,7 +130,9 @@ class _Run:
             members = [self._add(f"{stem}.{name}", name, started[name]) for name in steps]
             for node in members:
                 node.parents += before
-                if node.state == "failed" and _phase(started[node.name][0], steps[node.name]) == "Succeeded":
+                if node.state == "failed" and all(
+                    _phase(each, steps[node.name]) == "Succeeded" for each in started[node.name]
+                ):
                     node.state, node.message = "ready", f"Failed, which continueOn allows: {node.message}"
             nodes += members
             before = [node.id for node in members]

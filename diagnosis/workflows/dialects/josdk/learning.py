@@ -1,11 +1,14 @@
 """One controller's graph, learnt over time and across objects: an edge is logged only when its parent is ready."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from diagnosis.objects import GroupKind, Json, ObjectKey
 from diagnosis.workflows.config import DeclaredNode
 from diagnosis.workflows.dialects.josdk.passes import Names, Pass
+
+_RACY_RELEASES = re.compile(r"5\.(0\.\d+|1\.[012])\b")
 
 
 class Learnt:
@@ -16,6 +19,7 @@ class Learnt:
         self.children: dict[str, list[str]] = {}  # of each node that has ever been ready
         self.sole_suspects: dict[str, str] = {}  # for a node that waited, the only one that could have held it
         self._outdated: set[str] = set()
+        self._has_race = False
 
     def parents(self) -> defaultdict[str, list[str]]:
         parents = defaultdict(list, {node.name: list(node.depends_on) for node in self.declared})
@@ -25,9 +29,10 @@ class Learnt:
                     parents[child].append(parent)
         return parents
 
-    def restart(self) -> None:
+    def restart(self, sdk_version: str) -> None:
         """It may have been an upgrade, so each parent's edges are replaced when it next logs them."""
         self._outdated = set(self.children)
+        self._has_race = bool(_RACY_RELEASES.match(sdk_version))
 
     def learn(self, done: Pass) -> bool:
         """Whether the pass showed anything new."""
@@ -51,6 +56,16 @@ class Learnt:
         unexplained = [name for name in waiting if passed.issuperset(parents[name])]
         return {name: [sole[name]] if sole.get(name) in suspects else suspects for name in unexplained}
 
+    def overtaken(self, name: str, done: Pass) -> list[str]:
+        """When the race is lost on every pass, no line hints at the edge. These are the parents that would fit."""
+        if not self._has_race or any(node.name == name for node in self.declared):
+            return []
+        return [
+            other
+            for other, until in done.unready_at.items()
+            if other != name and other not in self.children and done.started[other] <= done.started[name] <= until
+        ]
+
     def declaration(self, kind: GroupKind, guesses: Mapping[str, Sequence[str]]) -> str:
         """The configuration that would confirm these edges, as one line of YAML."""
         import yaml  # seldom needed, and `check` must start quickly
@@ -60,6 +75,6 @@ class Learnt:
         for name, java_class in classes.items():
             above = [each for each in (*parents[name], *guesses.get(name, ())) if each in classes]
             nodes.append({"name": name, "className": java_class} | ({"dependsOn": above} if above else {}))
-        primary = {"group": kind.group, "kind": kind.kind} if kind.kind else {"group": "GROUP", "kind": "KIND"}
+        primary = {"group": kind.group or "GROUP", "kind": kind.kind or "KIND"}  # a log seldom names them
         entry = [{"primary": primary, "nodes": nodes}]
         return "workflows: " + yaml.safe_dump(entry, default_flow_style=True, sort_keys=False, width=1 << 30).strip()

@@ -45,9 +45,8 @@ class JosdkLog(Rule):
             self._step_count -= len(steps)
             if observation.name and (steps or observation.failed_nodes):
                 self._take(steps, observation)
-        elif type(observation) is OperatorStarted:
-            for workflow in self._workflows.values():
-                workflow.restart()
+        elif type(observation) is OperatorStarted and observation.framework == "josdk":
+            self._workflows[observation.controller].restart(observation.version)
         if type(observation) is Reconciled and observation.outcome == "success" and self._josdk.latest:
             self._recover(observation)
 
@@ -105,11 +104,15 @@ class JosdkLog(Rule):
             return
         parents = workflow.parents()
         for name, time in done.started.items():
-            for parent in sorted(unready.intersection([*parents[name], workflow.sole_suspects.get(name)])):
-                if (name, parent) not in done.convicted:
-                    done.convicted.add((name, parent))
+            evident = unready.intersection([*parents[name], workflow.sole_suspects.get(name)])
+            hunches = workflow.overtaken(name, done) if parents[name] and not evident else []
+            for parent in sorted([*evident, *hunches]):
+                is_evident = parent in evident
+                if done.convicted.get((name, parent)) not in (True, is_evident):
+                    done.convicted[name, parent] = is_evident
                     guessed = [] if parent in parents[name] else [parent]
                     node = Node(name, name, "running", suspected=frozenset(guessed))
-                    run = EarlyRun(time, node, Node(parent, parent, *done.outcomes[parent]), now, "logs")
+                    state, message = done.outcomes[parent]
+                    run = EarlyRun(time, node, Node(parent, parent, state, message), now, "logs")
                     declaration = workflow.declaration(subject.group_kind, {name: guessed}) if guessed else ""
-                    self._atlas.report(Breach(self._place(subject), "", run, declaration))
+                    self._atlas.report(Breach(self._place(subject), "", run, declaration, is_hunch=not is_evident))

@@ -60,7 +60,8 @@ class Pass:
     outcomes: dict[str, Claim]
     started: dict[str, float]
     edges: defaultdict[str, list[str]]  # from each parent that was ready to its children
-    convicted: set[tuple[str, str]] = field(default_factory=set)  # each node and parent reported as out of order
+    unready_at: dict[str, float] = field(default_factory=dict)
+    convicted: dict[tuple[str, str], bool] = field(default_factory=dict)  # by node and parent: is it more than a hunch?
 
     def named(self, *states: State) -> list[str]:
         return [name for name, outcome in self.outcomes.items() if outcome.state in states]
@@ -75,6 +76,8 @@ def read_pass(steps: Sequence[NodeLogged], end: Reconciled, names: Names, declar
         name = name_of[step.node]
         # A node that was passed over once can still run later in the same pass.
         furthest[name] = min(step, furthest.get(name, step), key=lambda each: _PREFERRED.index(each.step))
+        if step.step == "not-ready":
+            done.unready_at[name] = step.time
         if step.step in ("started", "ready", "not-ready"):
             done.started.setdefault(name, step.time)
         elif step.step == "edge" and step.parent:

@@ -52,11 +52,16 @@ class Josdk(Dialect):
         for name in names:
             if name not in nodes:
                 state, message = done.outcomes.get(name, Claim("unknown", "Its last reconcile did not reach it"))
-                gated = state == "waiting" or name not in done.outcomes
-                nodes[name] = Node(name, name, state, message, done.time, parents=[*parents[name]], gated=gated)
-                nodes[name].inferred = name not in done.outcomes
+                nodes[name] = Node(name, name, state, message, parents=[*parents[name]])
+                # One that ran beside an unready parent is blocked all the same, or each run would restart its clock.
+                nodes[name].gated, nodes[name].inferred = state in ("waiting", "ready", "unknown"), state != "waiting"
                 names += [*parents[name], *workflow.children.get(name, ())]
         guesses = workflow.suspects(done)
+        for name, parent in sorted(done.convicted):
+            if parent not in parents[name]:
+                guesses.setdefault(name, []).append(parent)
+                if parent != workflow.sole_suspects.get(name):  # no more than a hunch
+                    nodes[name].cleared |= {parent}
         for name, suspects in guesses.items():
             nodes[name].parents += suspects
             nodes[name].suspected = frozenset(suspects)

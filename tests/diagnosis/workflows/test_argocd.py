@@ -1,0 +1,59 @@
+import pytest
+
+from tests.diagnosis.workflows.stage import Stage, at, condition, resource
+
+DB = {"group": "apps", "kind": "Deployment", "namespace": "shop", "name": "db"}
+AWAITED = "waiting for healthy state of apps/Deployment/db"
+
+
+def application(phase, health=None, result=(), message=AWAITED, hooks=()):
+    done = phase == "Succeeded"
+    later = [DB | {"name": name, "status": "Synced" if done else "OutOfSync", "syncWave": 1} for name in ("api", "web")]
+    first = DB | {"status": "Synced"} | ({"health": {"status": health, "message": "0 of 1 ready"}} if health else {})
+    results = [DB | {"status": "Synced", "hookPhase": "Running", "syncPhase": "Sync", **dict(result)}]
+    operation = {"phase": phase, "message": message, "startedAt": at(), "syncResult": {"resources": hooks or results}}
+    status = {"resources": [first, *later], "operationState": operation, "sync": {"status": later[0]["status"]}}
+    spec = {"destination": {"server": "https://kubernetes.default.svc"}}
+    return resource("argoproj.io/v1alpha1", "Application", "store", spec=spec, status=status)
+
+
+HOOK = {"group": "batch", "kind": "Job", "name": "migrate", "hookType": "PreSync", "syncPhase": "PreSync"}
+STUCK = {"conditions": [condition("Progressing", "False", "ProgressDeadlineExceeded", "timed out")]}
+FAILED_DB = [("db", "failed", ["api", "web"])]
+
+
+@pytest.mark.parametrize(
+    ("objects", "state", "roots"),
+    [
+        ([application("Succeeded", "Healthy")], "healthy", []),
+        ([application("Succeeded", "Degraded")], "failed", []),
+        ([application("Running", "Progressing")], "progressing", []),
+        ([application("Running", "Suspended")], "paused", []),
+        ([application("Running", message="")], "unknown", []),
+        ([application("Running", "Degraded")], "blocked", FAILED_DB),
+        ([application("Failed", result={"status": "SyncFailed", "message": "invalid"})], "blocked", FAILED_DB),
+        (
+            [application("Running"), resource("apps/v1", "Deployment", "db", spec={}, status=STUCK)],
+            "blocked",
+            FAILED_DB,
+        ),
+        (
+            [application("Failed", hooks=[HOOK | {"hookPhase": "Failed"}])],
+            "blocked",
+            [("migrate", "failed", ["api", "db", "web"])],
+        ),
+    ],
+    ids=["synced", "no sync", "waiting", "paused", "no health", "degraded", "refused", "live object", "hook"],
+)
+def test_sync_waves(objects, state, roots):
+    stage = Stage()
+    stage.add_all(objects)
+    stage.wait(900)
+    assert (stage.graph["state"], stage.roots) == (state, roots)
+
+
+def test_a_wave_that_never_becomes_healthy_blocks_in_the_end():
+    stage = Stage()
+    stage.add(application("Running"))
+    stage.wait(1900)
+    assert stage.roots == [("db", "not-ready", ["api", "web"])]
