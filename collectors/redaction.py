@@ -40,18 +40,31 @@ _HINTS = (
     b"bearer",
     b"@",
 )
+_SAME_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+_OUTLINES_KEPT = 100_000
 _COPY_ANNOTATIONS = ("last-applied", "last-handled", "original")
 
 
 class Redactor:
     def __init__(self, key: bytes) -> None:
         self._key = key
+        self._harmless: set[int] = set()
 
     def redact(self, obj: Json, raw: bytes | None = None) -> Json:
         """Redact `obj` in place. `raw`, any JSON that holds it, saves encoding it again."""
-        lowered = (raw or orjson.dumps(obj)).lower()
-        if any(hint in lowered for hint in _HINTS) or b"\\u" in lowered:
+        raw = raw or orjson.dumps(obj)
+        # In a storm, versions differ only in their digits, and no digit makes a value secret.
+        outline = hash(raw.translate(_SAME_DIGITS))
+        if outline in self._harmless:
+            return obj
+        if _has_hint(raw) or b"\\u" in raw:
+            before = orjson.dumps(obj)
             self._redact_object(obj)
+            if orjson.dumps(obj) != before:
+                return obj
+        if len(self._harmless) >= _OUTLINES_KEPT:
+            self._harmless.clear()
+        self._harmless.add(outline)
         return obj
 
     def redact_text(self, message: str) -> str:
@@ -138,8 +151,11 @@ class Redactor:
             self._redact_object(inner)
             after = orjson.dumps(inner)
             return value if after == before else after.decode()
-        lowered = value.encode(errors="replace").lower()
-        return self.redact_text(value) if any(hint in lowered for hint in _HINTS) else value
+        return self.redact_text(value) if _has_hint(value.encode(errors="replace")) else value
+
+
+def _has_hint(content: bytes) -> bool:
+    return any(map(content.lower().__contains__, _HINTS))
 
 
 @lru_cache(8192)

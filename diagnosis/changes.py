@@ -8,7 +8,7 @@ from msgspec import Struct
 from diagnosis.conditions import Condition, read_conditions
 from diagnosis.diff import Delta
 from diagnosis.inventory import Tracked
-from diagnosis.objects import Json, ObjectKey, dig, text
+from diagnosis.objects import Json, ObjectKey
 from diagnosis.patch import Patch
 from diagnosis.times import format_time
 
@@ -50,6 +50,7 @@ class Change:
     managers: tuple[str, ...]  # inferred, for the whole write
     is_edit: bool  # what the object asks for changed, rather than its status or metadata
     only_times: bool  # every delta replaces one timestamp with another, so no state can have changed
+    resource_version: str
     _conditions: list[Condition] | None = None
 
     @property
@@ -60,11 +61,7 @@ class Change:
 
     @property
     def write(self) -> Write:
-        return Write(self.time, self.tracked, self.new_version, self.managers, self.deltas)
-
-    @property
-    def new_version(self) -> str:
-        return text(dig(self.new, "metadata", "resourceVersion"))
+        return Write(self.time, self.tracked, self.resource_version, self.managers, self.deltas)
 
     def to_json(self) -> Json:
         return self.write.to_json()

@@ -1,5 +1,6 @@
 """One walk over two versions of an object gives both what changed, for rules, and a patch, for storage."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -10,7 +11,6 @@ from msgspec.json import encode
 from diagnosis.objects import Json
 from diagnosis.patch import Patch, Pointer
 from diagnosis.paths import Entry, Path, dotted, format_path
-from diagnosis.times import parse_time
 
 ListKeys = Mapping[str, tuple[str, ...]]
 """The keys that a CRD declares for its lists, by dotted field path."""
@@ -18,6 +18,7 @@ ListKeys = Mapping[str, tuple[str, ...]]
 BOOKKEEPING = frozenset({"resourceVersion", "managedFields", "generation"})
 _CUSTOMARY_KEYS = ("type", "name", "uid", "id", "key")
 _LONGEST_SHOWN = 400
+_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.:+ -]+[A-Z]{0,4}").fullmatch
 
 
 class Delta(Struct, frozen=True):
@@ -31,7 +32,7 @@ class Delta(Struct, frozen=True):
     @property
     def moves_a_time(self) -> bool:
         old, new = self.old, self.new
-        return type(old) is str and type(new) is str and old[4:5] == new[4:5] == "-" and parse_time(new) is not None
+        return type(old) is str and type(new) is str and old[4:5] == "-" and _DATE_AND_TIME(new) is not None
 
     def to_json(self) -> Json:
         return {"op": self.op, "field": format_path(self.path), "old": _shown(self.old), "new": _shown(self.new)}

@@ -121,6 +121,7 @@ class Engine:
         if type(observation) is End:
             self.context.ending = True
             self._assess(self.now, everything=True)
+            self.context.ledger.refresh(self.now)
 
     def _publish(self, changes: list[Change]) -> None:
         for change in changes:

@@ -9,6 +9,7 @@ import orjson
 
 from diagnosis.health import Health
 from diagnosis.objects import GroupKind, Json, ObjectKey
+from diagnosis.repeats import Pattern
 
 # Decoded objects are about five times larger than their JSON, so only those in use are kept decoded.
 _DECODED_BYTES = 8 << 20
@@ -37,6 +38,7 @@ class Tracked:
     health: Health
     since: Since
     owner_uids: tuple[str, ...]  # its controller first
+    pattern: Pattern | None = None  # of its last write
 
     @property
     def reference(self) -> Json:
@@ -96,9 +98,9 @@ class Inventory:
         return obj
 
     def keep_decoded(self, tracked: Tracked, obj: Json) -> None:
-        self._forget_decoded(tracked)
-        self._decoded[tracked] = obj, len(tracked.body)
-        self._decoded_bytes += len(tracked.body)
+        size, replaced = len(tracked.body), self._decoded.pop(tracked, None)
+        self._decoded[tracked] = obj, size
+        self._decoded_bytes += size - replaced[1] if replaced else size
         while self._decoded_bytes > _DECODED_BYTES:
             self._decoded_bytes -= self._decoded.popitem(last=False)[1][1]
 
@@ -112,12 +114,9 @@ class Inventory:
     def remove(self, tracked: Tracked) -> None:
         del self._by_key[tracked.key], self._by_kind[tracked.kind][tracked.key]
         self._by_uid.pop(tracked.uid, None)
-        self._forget_decoded(tracked)
+        if cached := self._decoded.pop(tracked, None):
+            self._decoded_bytes -= cached[1]
         for uid in tracked.owner_uids:
             del self._by_owner[uid][tracked.key]
             if not self._by_owner[uid]:
                 del self._by_owner[uid]
-
-    def _forget_decoded(self, tracked: Tracked) -> None:
-        if cached := self._decoded.pop(tracked, None):
-            self._decoded_bytes -= cached[1]

@@ -32,6 +32,7 @@ class Standing:
     finding: Finding
     members: Sequence[ObjectKey]
     explains: Sequence[ObjectKey] = ()
+    fault: Fault | None = None  # the latest, which may be newer than the finding
     last_seen: float = 0.0
     reported_at: float = 0.0
     quiet_since: float | None = None  # None while the fault holds, or cannot be seen
@@ -93,6 +94,13 @@ class Ledger:
         if is_first or worse:
             self._announce(now, "escalated" if worse else "updated", standing)
 
+    def refresh(self, now: float) -> None:
+        """Pass on the figures that were held back, as the run is over."""
+        for standing in self.standing():
+            if standing.fault:
+                self._redescribe(standing, standing.fault, standing.last_seen)
+                self._announce(now, "updated", standing)
+
     def interrupt_quiet(self) -> None:
         """A quiet period counts only when it was watched from end to end."""
         for standing in self.standing():
@@ -116,30 +124,35 @@ class Ledger:
             self._announce(now, "opened", standing)
         else:
             self._update(now, standing, fault)
+        standing.fault = fault
         standing.explains, standing.last_seen, standing.quiet_since = fault.explains, fault.last_seen or now, None
 
     def _update(self, now: float, standing: Standing, fault: Fault) -> None:
-        was, joined = standing.finding, standing.joined
-        # An episode keeps its worst severity, so that a rate on a threshold does not page again and again.
-        severity = max(
-            was.severity, fault.severity, joined.severity if joined else "info", key=SEVERITY_RANK.__getitem__
-        )
-        preexisting = was.preexisting and fault.preexisting
-        worse = severity != was.severity or preexisting != was.preexisting
+        was = standing.finding
+        worse = SEVERITY_RANK[fault.severity] > SEVERITY_RANK[was.severity] or was.preexisting > fault.preexisting
         refresh = min(max(_REFRESH_SECONDS, (now - was.opened_at) / 60), _SLOWEST_REFRESH_SECONDS)
         changed = len(fault.members) != was.object_count or fault.root != was.root or fault.nodes != was.nodes
-        if not (worse or changed or now - standing.reported_at >= refresh):
-            return
-        finding = replace(self._describe(was.id, fault, now, was.opened_at), severity=severity, preexisting=preexisting)
+        if worse or changed or now - standing.reported_at >= refresh:
+            self._redescribe(standing, fault, now)
+            self._announce(now, "escalated" if worse else "updated", standing)
+
+    def _redescribe(self, standing: Standing, fault: Fault, now: float) -> None:
+        was = standing.finding
+        finding = replace(
+            self._describe(was.id, fault, now, was.opened_at),
+            # An episode keeps its worst severity, so that a rate on a threshold does not page again and again.
+            severity=max(was.severity, fault.severity, key=SEVERITY_RANK.__getitem__),
+            preexisting=was.preexisting and fault.preexisting,
+        )
         if was.evidence.get("diffs") and not fault.evidence.get("diffs"):  # the write was seen before a restart
             finding = replace(finding, evidence=finding.evidence | {"diffs": was.evidence["diffs"]})
-        if joined:
-            finding = _with_joined(finding, joined)
-        standing.finding, standing.members = finding, fault.members
-        self._announce(now, "escalated" if worse else "updated", standing)
+        standing.finding = _with_joined(finding, standing.joined) if standing.joined else finding
+        standing.members = fault.members
 
     def _resolve(self, now: float, standing: Standing) -> None:
         del self._open[standing.finding.rule][standing.finding.id]
+        if standing.fault:
+            self._redescribe(standing, standing.fault, now)
         standing.finding = replace(standing.finding, state="resolved", last_seen_at=standing.last_seen, resolved_at=now)
         self._announce(now, "resolved", standing)
 

@@ -1,5 +1,6 @@
 """Turns sightings of objects into changes, and keeps the inventory current."""
 
+from itertools import chain
 from sys import intern
 from typing import Literal
 
@@ -8,12 +9,14 @@ from msgspec.json import encode
 from diagnosis.changes import Change
 from diagnosis.context import Context
 from diagnosis.definitions import Definition
-from diagnosis.diff import diff
+from diagnosis.diff import Delta, diff
 from diagnosis.health import UNKNOWN, Health, judge_health
 from diagnosis.inventory import Since, Tracked
 from diagnosis.managers import managed_fields, writers_of, writers_of_object
 from diagnosis.objects import CRD, SECRET, GroupKind, Json, ObjectKey, dig, mapping, mappings, text
 from diagnosis.observations.cluster import ObjectSeen
+from diagnosis.patch import Patch
+from diagnosis.repeats import pattern_of, repeat
 from diagnosis.times import parse_time
 
 
@@ -45,7 +48,7 @@ class Tracker:
             changes.append(self._create(key, seen))
         elif change := self._update(tracked, seen, text(metadata.get("resourceVersion"))):
             changes.append(change)
-        if changes and key[:2] == CRD and seen.event != "DELETED":
+        if changes and key.kind == CRD.kind and seen.event != "DELETED":
             definition = Definition.of(obj)
             self._context.definitions[definition.kind] = definition
         return changes
@@ -102,34 +105,47 @@ class Tracker:
 
     def _update(self, tracked: Tracked, seen: ObjectSeen, resource_version: str) -> Change | None:
         new, old = seen.object, self._inventory.read(tracked)
-        comparable = new.get("apiVersion") == old.get("apiVersion") and seen.partial == tracked.partial
-        if comparable and resource_version and _is_replayed(resource_version, tracked.resource_version, seen.listed):
+        if new.get("apiVersion") != old.get("apiVersion") or seen.partial != tracked.partial:
+            return self._convert(tracked, seen, resource_version)
+        if resource_version and _is_replayed(resource_version, tracked.resource_version, seen.listed):
             return None
-        definition = self._context.definitions.get(tracked.kind)
-        deltas, patch = diff(old, new, definition.list_keys if definition else None) if comparable else ([], None)
-        if comparable and not patch:
+        repeated = tracked.pattern and repeat(tracked.pattern, old, tracked.body, new)
+        deltas, patch, writers = repeated or self._compare(tracked, old, new)
+        if not patch:
             return None
-        tracked.body, tracked.resource_version, tracked.partial = encode(new), resource_version, seen.partial
-        only_times = bool(deltas) and all(delta.moves_a_time for delta in deltas)
-        is_edit = any(delta.path[0] not in ("status", "metadata") for delta in deltas)
-        if not only_times or is_edit:
+        tracked.body, tracked.resource_version = encode(new), resource_version
+        self._inventory.keep_decoded(tracked, new)
+        only_times, is_edit = bool(deltas), False
+        for delta in deltas:
+            only_times = only_times and delta.moves_a_time
+            is_edit = is_edit or delta.path[0] not in ("status", "metadata")
+        if not only_times:
             self._refresh(tracked, seen)
         if is_edit:
             tracked.since = tracked.since._replace(edited=seen.time)
-        self._inventory.keep_decoded(tracked, new)
-        if not comparable:
-            tracked.api_version = self._context.api_versions[tracked.kind] = intern(text(new.get("apiVersion")))
-            return _whole(seen.time, "updated", False, tracked, new)
-        before, after = managed_fields(old), managed_fields(new)
-        writers = [writers_of(delta, before, after) for delta in deltas]
-        if len(writers) == 1:
-            managers = writers[0]
-        else:
-            managers = tuple(dict.fromkeys(sum(writers, ()))) or writers_of_object(before, after)
+        managers = writers[0] if len(writers) == 1 else tuple(dict.fromkeys(chain.from_iterable(writers)))
+        if not managers:
+            managers = writers_of_object(managed_fields(old), managed_fields(new))
         return Change(
             seen.time, tracked.key, "updated", not seen.listed, tracked, new, tracked.body,
-            old, deltas, patch, writers, managers, is_edit, only_times,
+            old, deltas, patch, writers, managers, is_edit, only_times, resource_version,
         )  # fmt: skip
+
+    def _compare(self, tracked: Tracked, old: Json, new: Json) -> tuple[list[Delta], Patch, list[tuple[str, ...]]]:
+        definition = self._context.definitions.get(tracked.kind)
+        deltas, patch = diff(old, new, definition.list_keys if definition else None)
+        before, after = managed_fields(old), managed_fields(new)
+        writers = [writers_of(delta, before, after) for delta in deltas]
+        tracked.pattern = pattern_of(patch, deltas, writers)
+        return deltas, patch, writers
+
+    def _convert(self, tracked: Tracked, seen: ObjectSeen, resource_version: str) -> Change:
+        """The same object in another API version, or in more or less detail: there is nothing to compare."""
+        tracked.body, tracked.resource_version, tracked.partial = encode(seen.object), resource_version, seen.partial
+        tracked.api_version = self._context.api_versions[tracked.kind] = intern(text(seen.object.get("apiVersion")))
+        self._refresh(tracked, seen)
+        self._inventory.keep_decoded(tracked, seen.object)
+        return _whole(seen.time, "updated", False, tracked, seen.object)
 
     def _refresh(self, tracked: Tracked, seen: ObjectSeen) -> None:
         health = self._health(tracked.kind, seen)
@@ -155,8 +171,9 @@ def _whole(
     created = event == "created" and is_write
     managers = writers_of_object([], managed_fields(obj)) if created else ()
     return Change(
-        time, tracked.key, event, is_write, tracked, obj, tracked.body, None, [], None, [], managers, created, False
-    )
+        time, tracked.key, event, is_write, tracked, obj, tracked.body,
+        None, [], None, [], managers, created, False, tracked.resource_version,
+    )  # fmt: skip
 
 
 def _is_replayed(version: str, known: str, listed: bool) -> bool:

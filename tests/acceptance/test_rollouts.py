@@ -47,13 +47,16 @@ def roll_out(plane, pause):
 def test_rollouts_under_a_custom_owner_raise_no_finding(control_plane, tmp_path):
     plane, recording = control_plane, tmp_path / "rollouts.jsonl"
     loopscope = [sys.executable, "-m", "loopscope"]
+    config = tmp_path / "loopscope.yaml"
+    config.write_text("watch: {extraKinds: [Pod, ReplicaSet]}")
     sites = plane.install_crd("web.example.com", "Site")
     plane.start_controllers()
     owner = plane.create(sites, {"apiVersion": "web.example.com/v1", "kind": "Site", "metadata": {"name": "shop"}})
     for name in ("front", "back"):
         plane.create(DEPLOYMENTS, deployment(name, owner))
     with Process(
-        [*loopscope, "record", "--kubeconfig", plane.kubeconfig, "-o", recording], tmp_path / "record.log"
+        [*loopscope, "record", "--kubeconfig", plane.kubeconfig, "--config", config, "-o", recording],
+        tmp_path / "record.log",
     ) as recorder:
         roll_out(plane, 0)
         wait_until(lambda: recording.exists() and b'"kind":"Pod"' in recording.read_bytes(), "Pods to be watched", 120)

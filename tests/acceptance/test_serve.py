@@ -46,7 +46,7 @@ def wait_seen(app, kind, name):
 
 def add_duplicate(plane, app, kind):
     path = plane.install_crd("ci.example.com", kind)
-    make(plane, path, kind, "build")
+    make(plane, path, kind, "build", spec={"steps": 1})
     wait_seen(app, kind, "build")
     plane.patch(f"{path}/build/status", {"status": {"conditions": [condition("Validated")] * 2}}, "racer")
 
