@@ -17,11 +17,11 @@ def new_message_id() -> str:
     return "msg_" + secrets.token_hex(12)
 
 
-class FindingField(models.BinaryField):
+class FindingField(models.Field):
     """JSON as bytes, since PostgreSQL's own JSON and text cannot hold the NUL that a cluster's text can."""
 
-    _pyi_private_set_type: Finding  # type: ignore[assignment]  # how django-stubs learns a field's type
-    _pyi_private_get_type: Finding  # type: ignore[assignment]
+    def get_internal_type(self) -> str:
+        return "BinaryField"
 
     def from_db_value(self, value: bytes | None, *_: Any) -> Finding | None:
         return None if value is None else msgspec.json.decode(value, type=Finding)
@@ -81,7 +81,10 @@ class Delivery(models.Model):
     finished_at = models.FloatField(null=True, db_index=True)
 
     class Meta:
-        indexes = [models.Index(fields=["state", "target", "next_attempt_at"]), models.Index(fields=["subject"])]
+        indexes = [
+            models.Index(fields=["state", "target", "next_attempt_at"]),
+            models.Index(fields=["subject", "target", "state"]),
+        ]
 
     def __str__(self) -> str:
         return self.message_id

@@ -1,5 +1,6 @@
 """Reads finding transitions by cursor. The cursor and the messages that they lead to commit together."""
 
+import time
 from collections import defaultdict
 
 from django.db import transaction
@@ -15,6 +16,7 @@ from history.models import Transition
 from history.queries import transitions_after
 
 _BATCH = 100  # on SQLite the history writer waits while one is planned
+_TURN_SECONDS = 0.1  # and it tries for the lock about this often
 _REVIEW_SECONDS = 60
 
 
@@ -34,6 +36,8 @@ def plan(now: float) -> None:
                     cursor.reviewed_at = now
                 _release_waiting(teller)
             cursor.save()
+        if more:
+            time.sleep(_TURN_SECONDS)
 
 
 def _restless(now: float) -> QuerySet[Alert]:
@@ -47,7 +51,7 @@ def _read_transitions(config: AlertsConfig, teller: Teller, cursor: Cursor) -> b
         for alert in alerts + _new_alerts(config, transition.finding, {alert.target for alert in alerts}):
             teller.hear(alert, transition.finding, transition.time)
         cursor.position = transition.pk
-    return bool(transitions)
+    return len(transitions) == _BATCH
 
 
 def _new_alerts(config: AlertsConfig, finding: Finding, known_to: set[str]) -> list[Alert]:

@@ -14,7 +14,7 @@ from alerts.models import Alert, Delivery, Line
 from alerts.outbox import alerts_config
 from alerts.targets import DIALECTS, alertmanager
 from alerts.telling import freshest, watched_findings
-from alerts.transport import Undelivered, post
+from alerts.transport import Request, Undelivered, post
 
 logger = logging.getLogger(__name__)
 
@@ -26,13 +26,15 @@ _PASS_SECONDS = 1.0  # a pass starts no request later than this, so that a worke
 def due_targets(now: float) -> list[str]:
     """Those that have something to send now and nobody sending it."""
     lines = {line.target: line for line in Line.objects.all()}
-    waiting = set(_sendable(now).values_list("target", flat=True).distinct())
-    return [
-        target.name
-        for target in alerts_config().targets
-        if max((line := lines.get(target.name, Line())).leased_until, line.paused_until) <= now
-        and (target.name in waiting or (isinstance(target, AlertmanagerTarget) and line.resend_at <= now))
-    ]
+    pending = set(Delivery.objects.filter(state=Delivery.State.PENDING).values_list("target", flat=True).distinct())
+
+    def is_due(target: Target, line: Line) -> bool:
+        if max(line.leased_until, line.paused_until) > now:
+            return False
+        needs_resending = isinstance(target, AlertmanagerTarget) and line.resend_at <= now
+        return needs_resending or (target.name in pending and _sendable(target.name, now).exists())
+
+    return [target.name for target in alerts_config().targets if is_due(target, lines.get(target.name, Line()))]
 
 
 def deliver(name: str, clock: Callable[[], float] = time.time) -> bool:
@@ -41,10 +43,10 @@ def deliver(name: str, clock: Callable[[], float] = time.time) -> bool:
     return target is not None and _Pass(target, clock).run()
 
 
-def _sendable(now: float) -> QuerySet[Delivery]:
-    pending = Delivery.objects.filter(state=Delivery.State.PENDING)
-    earlier = pending.filter(target=OuterRef("target"), subject=OuterRef("subject"), id__lt=OuterRef("id"))
-    return pending.filter(~Exists(earlier), next_attempt_at__lte=now)
+def _sendable(target: str, now: float) -> QuerySet[Delivery]:
+    pending = Delivery.objects.filter(state=Delivery.State.PENDING, target=target)
+    earlier = pending.filter(subject=OuterRef("subject"), id__lt=OuterRef("id"))
+    return pending.filter(~Exists(earlier), next_attempt_at__lte=now).order_by("next_attempt_at", "id")
 
 
 class _Pass:
@@ -70,9 +72,7 @@ class _Pass:
             self._resend(self._target)
             return True
         while time.monotonic() < until:
-            delivery = (
-                _sendable(self._clock()).filter(target=self._target.name).order_by("next_attempt_at", "id").first()
-            )
+            delivery = _sendable(self._target.name, self._clock()).first()
             if delivery is None or not self._attempt(delivery):
                 return False
             time.sleep(self._dialect.INTERVAL)
@@ -81,7 +81,7 @@ class _Pass:
     def _attempt(self, delivery: Delivery) -> bool:
         delivery.attempts += 1
         try:
-            post(self._dialect.request(self._target, delivery.message_id, delivery.message), self._target.timeout)
+            post(self._request(delivery), self._target.timeout)
         except Undelivered as failure:
             self._postpone(delivery, failure)
         else:
@@ -91,6 +91,13 @@ class _Pass:
             update_fields=["state", "attempts", "last_error", "next_attempt_at", "failing_since", "finished_at"]
         )
         return delivery.state == Delivery.State.DELIVERED
+
+    def _request(self, delivery: Delivery) -> Request:
+        try:
+            return self._dialect.request(self._target, delivery.message_id, delivery.message)
+        except Exception as error:  # one message that cannot be written must not block all behind it
+            logger.exception("Alert %s could not be written", delivery)
+            raise Undelivered(f"the message could not be written ({type(error).__name__})", retry=False) from None
 
     def _postpone(self, delivery: Delivery, failure: Undelivered) -> None:
         now = self._clock()

@@ -27,16 +27,12 @@ def watched_findings() -> QuerySet[StoredFinding]:
 def freshest(alerts: Sequence[Alert]) -> list[tuple[Alert, Finding]]:
     """Each with its finding's latest counts and wording, which change with no transition."""
     stored = StoredFinding.objects.filter(state="open").in_bulk([alert.finding_id for alert in alerts])
-    latest = {key: each.finding for key, each in stored.items()}
-    return [
-        (alert, finding if _standing(finding) == _standing(alert.finding) else alert.finding)
-        for alert in alerts
-        for finding in [latest.get(alert.finding_id, alert.finding)]
-    ]
+    latest = {_standing(each.finding): each.finding for each in stored.values()}
+    return [(alert, latest.get(_standing(alert.finding), alert.finding)) for alert in alerts]
 
 
-def _standing(finding: Finding) -> tuple[float, str, bool]:
-    return finding.opened_at, finding.severity, finding.preexisting
+def _standing(finding: Finding) -> tuple[str, float, str, bool]:
+    return finding.id, finding.opened_at, finding.severity, finding.preexisting
 
 
 class Teller:

@@ -84,7 +84,7 @@ class Migration(migrations.Migration):
             options={
                 "indexes": [
                     models.Index(fields=["state", "target", "next_attempt_at"], name="alerts_deli_state_e793e5_idx"),
-                    models.Index(fields=["subject"], name="alerts_deli_subject_52a8d8_idx"),
+                    models.Index(fields=["subject", "target", "state"], name="alerts_deli_subject_c185ef_idx"),
                 ],
             },
         ),

@@ -13,6 +13,10 @@ T = TypeVar("T")
 Time = Annotated[float, PlainSerializer(format_time), WithJsonSchema({"type": "string", "format": "date-time"})]
 ClusterName = Annotated[str, BeforeValidator(lambda cluster: getattr(cluster, "name", cluster))]
 
+# Described rather than validated: a page of findings can hold 20,000 of them.
+_REFERENCE = {key: {"type": "string"} for key in ("apiVersion", "kind", "namespace", "name")}
+Reference = Annotated[Any, WithJsonSchema({"type": "object", "properties": _REFERENCE, "required": list(_REFERENCE)})]
+
 
 class Shape(BaseModel):
     """Read from the attributes of whatever a route returns."""
@@ -32,13 +36,6 @@ class Page(Shape, Generic[T]):
     @classmethod
     def model_parametrized_name(cls, params: tuple[Any, ...]) -> str:
         return f"{params[0].__name__}Page"
-
-
-class Reference(Shape):
-    api_version: str
-    kind: str
-    namespace: str
-    name: str
 
 
 def found(thing: T | None, what: str) -> T:

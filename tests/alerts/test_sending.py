@@ -49,6 +49,14 @@ def test_a_finding_waits_for_its_own_earlier_message_and_for_no_other(timeline, 
     assert receiver.news()[2:] == ["opened a", "resolved a"]
 
 
+def test_a_message_that_cannot_be_written_fails_alone(timeline, receiver):
+    timeline.open("a", evidence={"beyond 64 bits": 2**70})
+    timeline.open("b")
+    timeline.run(1)
+    assert receiver.news() == ["opened b"]
+    assert "could not be written" in Delivery.objects.get(state="failed").last_error
+
+
 def test_a_redirect_is_not_followed(timeline, receiver):
     receiver.script["webhook"] = [(307, {"Location": receiver.url("elsewhere")})]
     timeline.open("a")

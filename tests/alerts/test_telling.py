@@ -97,7 +97,7 @@ def test_a_finding_that_comes_back_much_later_is_not_flapping(timeline, receiver
 
 
 def test_a_hundred_that_open_together_are_one_page_and_one_chat_message(timeline, receiver):
-    timeline.configure(receiver.target(), receiver.target("slack"), receiver.target("pagerduty"))
+    timeline.configure(receiver.target("slack"), receiver.target("pagerduty"))
     ids = [f"f{number}" for number in range(120)]
     timeline.open(*ids[:60])
     timeline.run(3)
@@ -106,7 +106,6 @@ def test_a_hundred_that_open_together_are_one_page_and_one_chat_message(timeline
     [message] = receiver.accepted("slack")
     assert message["text"] == "120 findings opened together."
     assert len(message["blocks"]) <= 50
-    assert len(receiver.news()) == 120
 
     timeline.resolve(*ids[1:])
     timeline.run(5)
@@ -118,11 +117,12 @@ def test_a_hundred_that_open_together_are_one_page_and_one_chat_message(timeline
 
 
 def test_a_digest_whose_findings_resolved_while_it_waited_resolves_once(timeline, receiver):
-    timeline.configure(receiver.target("pagerduty"), digestFrom=3)
+    timeline.configure(receiver.target(), receiver.target("pagerduty"), digestFrom=3)
     timeline.open("a", "b", "c")
     timeline.resolve("a", "b", "c")
     timeline.run(5)
     assert pages(receiver) == [("trigger", "digest"), ("resolve", "digest")]
+    assert len(receiver.news()) == 6  # a webhook gets no digests
 
 
 def test_findings_that_keep_coming_do_not_hold_up_a_pager_for_long(timeline, receiver):
