@@ -13,6 +13,9 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(PYTEST) -m "not slow and not conformance" $(ARGS)
 
+test-postgresql: .venv/.installed-dev
+	$(BIN)/python -m tests.support.on_postgresql --numprocesses 2 --dist loadfile -m "django_db and not slow" $(ARGS)
+
 test-slow: .venv/.installed-dev
 	$(PYTEST) -m "slow and not conformance" $(ARGS)
 

@@ -53,6 +53,7 @@ class Engine:
         self._tracker = Tracker(self.context)
         self._rules = all_rules(self.context)
         self._change_readers = [rule for rule in self._rules if type(rule).on_change is not Rule.on_change]
+        self._clock_readers = [rule for rule in self._change_readers if rule.minds_clocks]
         self._due = dict.fromkeys(self._rules, 0.0)
         self._next_assessment = 0.0
         self._failed_at: dict[Rule, float] = {}
@@ -126,7 +127,7 @@ class Engine:
     def _publish(self, changes: list[Change]) -> None:
         for change in changes:
             self._output.append(change)
-            for rule in self._change_readers:
+            for rule in self._clock_readers if change.only_times and not change.is_edit else self._change_readers:
                 try:
                     rule.on_change(change)
                 except Exception as error:

@@ -19,6 +19,7 @@ class Rule:
 
     names: ClassVar[tuple[str, ...]] = ()  # the rules of the contract that it yields faults for
     interval: ClassVar[float] = 1.0  # seconds between assessments
+    minds_clocks: ClassVar[bool] = True  # False spares it the writes that only move timestamps: most of a storm
 
     def __init__(self, context: Context) -> None:
         self.context = context

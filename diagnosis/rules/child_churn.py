@@ -62,6 +62,7 @@ class _Brood:
 
 class ChildChurn(Rule):
     names = ("child-churn",)
+    minds_clocks = False
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

@@ -40,6 +40,7 @@ class _Duplicates(NamedTuple):
 class DuplicateCondition(Rule):
     names = ("duplicate-condition",)
     interval = 0.25
+    minds_clocks = False
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -48,8 +49,6 @@ class DuplicateCondition(Rule):
         self._faults: list[Fault] | None = []
 
     def on_change(self, change: Change) -> None:
-        if change.only_times:
-            return
         before = self._held.pop(change.key, {})
         found = {} if change.event == "deleted" else self._find(change)
         if found:

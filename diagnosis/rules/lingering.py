@@ -29,6 +29,7 @@ class Account(NamedTuple):
 
 class LingeringState(Rule, ABC):
     interval = 5.0
+    minds_clocks = False
     yields_to_other_findings = False
 
     def __init__(self, context: Context) -> None:
@@ -51,8 +52,6 @@ class LingeringState(Rule, ABC):
         return False
 
     def on_change(self, change: Change) -> None:
-        if change.only_times and not change.is_edit:
-            return
         before = self._spells.pop(change.tracked, None)
         if change.event != "deleted" and (spell := self.spell_of(change, before)):
             self._spells[change.tracked] = spell

@@ -48,6 +48,7 @@ class _Growth:
 class UnboundedGrowth(Rule):
     names = ("unbounded-growth",)
     interval = 5.0
+    minds_clocks = False
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -55,8 +56,6 @@ class UnboundedGrowth(Rule):
 
     def on_change(self, change: Change) -> None:
         tracked, size = change.tracked, len(change.body)
-        if change.only_times:
-            return
         if change.event == "deleted" or size < self.context.thresholds("unbounded-growth", tracked.kind)["size"] / 8:
             self._growing.pop(tracked, None)
         elif change.old is not None:

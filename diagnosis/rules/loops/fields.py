@@ -32,6 +32,10 @@ class Field:
         names = [name for writers in self.writers for name in writers]
         return sorted({name for name in names if names.count(name) > 1} or set(names))
 
+    @property
+    def is_settled_clock(self) -> bool:
+        return self.pace.count > 4 and self.nature in (Nature.CLOCK, Nature.RESTAMP)
+
     def note_writers(self, writers: tuple[str, ...]) -> None:
         self.writers.append(writers)
         if len(self.writers) > _VALUES_KEPT:
@@ -39,7 +43,7 @@ class Field:
 
     def note_value(self, old: Any, new: Any, obj: Json) -> None:
         count = self.pace.count
-        if self.nature is Nature.CLOCK and count > 4 and type(new) is type(old) is str and len(new) == len(old) < 40:
+        if self.is_settled_clock and type(new) is type(old) is str and len(new) == len(old) < 40:
             self.values.clear()  # a settled timestamp, the commonest case by far, needs no further look
             return
         if not self.values:

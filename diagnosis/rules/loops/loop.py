@@ -34,8 +34,10 @@ class Loop:
         self.rule, self.kind, self.cause = rule, kind, cause
         self.members: dict[ObjectKey, Member] = {}
         self.origin: Origin | None = None
-        self.fault: Fault | None = None
-        self.described_at = 0.0
+        self.fault: Fault | None = None  # as last described
+        self.reported: Fault | None = None  # the same, for as long as it holds
+        self.is_under_way = False
+        self.measured_at = self.due = 0.0
 
     def active(self, now: float) -> list[Member]:
         """The members that still loop this way. Those that stopped long ago are dropped."""

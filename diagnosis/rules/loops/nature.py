@@ -32,6 +32,8 @@ class Nature(Enum):
     PROGRESS = "progress"
     NEWS = "news"
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and this is hashed on every write
+
 
 MISSING = "\0missing"
 

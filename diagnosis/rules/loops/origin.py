@@ -58,6 +58,7 @@ class LeaderChanges(Rule):
     """Notes each new holder of a Lease. With one replica, that is how a restart shows."""
 
     interval = 3600.0
+    minds_clocks = False
 
     def on_change(self, change: Change) -> None:
         if change.tracked.kind == LEASE and change.is_write and change.old:

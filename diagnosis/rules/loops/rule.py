@@ -5,7 +5,7 @@ from functools import partial
 
 from diagnosis.changes import Change
 from diagnosis.context import Context
-from diagnosis.findings import SEVERITY_RANK, Fault, Finding
+from diagnosis.findings import Fault, Finding
 from diagnosis.inventory import Tracked
 from diagnosis.objects import LEASE, GroupKind
 from diagnosis.observations.base import Observation
@@ -18,7 +18,8 @@ from diagnosis.rules.loops.pace import LONGEST_PERIOD
 from diagnosis.rules.loops.trail import Trail, Verdict
 from diagnosis.rules.loops.wording import describe
 
-_REDESCRIBE_SECONDS = 5.0
+_REMEASURE_SECONDS = 4.0
+_MEMBERS_PER_SECOND = 1000
 _SWEEP_SECONDS = 60.0
 _YOUNG = 8  # a trail is judged on each of its first writes, and after that only now and then
 
@@ -42,7 +43,6 @@ class WriteLoops(Rule):
                 trail.verdict = None
         elif change.is_write and change.old is not None and tracked.kind != LEASE:
             self._follow(change)
-            self._empty_writes.on_change(change)
 
     def on_observation(self, observation: Observation) -> None:
         self._no_op_writes.on_observation(observation)
@@ -65,20 +65,25 @@ class WriteLoops(Rule):
         trail = self._trails.get(tracked)
         if trail is None:
             trail = self._trails[tracked] = Trail(tracked)
-        limits = context.thresholds(trail.verdict.rule if trail.verdict else "volatile-field", tracked.kind)
+        brisk = context.thresholds(trail.verdict.rule if trail.verdict else "volatile-field", tracked.kind)["period"]
         in_ci = context.profile == "ci"
         if tracked.owner_uids:
             trail.excuse(context.inventory.owners_edited_at(tracked), None, keep_restamps=in_ci)
-        changed = trail.note(change, limits["period"], partial(context.quirks.is_measurement, tracked.kind))
-        if change.is_edit:
-            trail.excuse(change.time, changed, keep_restamps=in_ci)
+        if change.is_edit or not trail.note_repeat(change, brisk):
+            changed = trail.note(change, brisk, partial(context.quirks.is_measurement, tracked.kind))
+            if change.is_edit:
+                trail.excuse(change.time, changed, keep_restamps=in_ci)
+            self._empty_writes.on_change(change)
         settled = trail.verdict and trail.verdict.cause.pace.count > _YOUNG
-        if not settled or trail.unjudged >= _YOUNG or change.time - trail.judged_at > 6 * limits["period"]:
-            trail.judge()
-            if trail.verdict and self._is_suspect(trail, trail.verdict):
-                identity = trail.verdict.rule, tracked.kind, cause_of(trail.verdict)
-                loop = self._loops.get(identity) or self._loops.setdefault(identity, Loop(*identity))
-                loop.members[tracked.key] = Member(trail, trail.verdict)
+        if not settled or trail.unjudged >= _YOUNG or change.time - trail.judged_at > 3 * brisk:
+            self._judge(trail)
+
+    def _judge(self, trail: Trail) -> None:
+        trail.judge()
+        if trail.verdict and self._is_suspect(trail, trail.verdict):
+            identity = trail.verdict.rule, trail.tracked.kind, cause_of(trail.verdict)
+            loop = self._loops.get(identity) or self._loops.setdefault(identity, Loop(*identity))
+            loop.members[trail.tracked.key] = Member(trail, trail.verdict)
 
     def _is_suspect(self, trail: Trail, verdict: Verdict) -> bool:
         """Heartbeats are many and harmless, so they stay out of every assessment."""
@@ -96,22 +101,26 @@ class WriteLoops(Rule):
         return not (context.profile == "ci" and edited_by_one and not tracked.owner_uids and cause.pace.count < 20)
 
     def _assess_loop(self, loop: Loop, now: float) -> Fault | None:
+        if not self.context.coverage.watching(loop.kind):
+            loop.reported, loop.is_under_way = None, False
+        elif now >= loop.due or self.context.ending:
+            self._measure(loop, now)
+        if loop.is_under_way:
+            self.context.looping.add(loop.kind)
+        return loop.reported
+
+    def _measure(self, loop: Loop, now: float) -> None:
         active = loop.active(now)
         if not loop.members:
             del self._loops[loop.rule, loop.kind, loop.cause]
-        if not active or not self.context.coverage.watching(loop.kind):
-            return None
-        if any(member.verdict.cause.pace.count >= 3 for member in active):
-            self.context.looping.add(loop.kind)
+        loop.is_under_way = any(member.verdict.cause.pace.count >= 3 for member in active)
         measure = loop.measure(self.context, active)
-        if measure is None:
-            return None
-        was = loop.fault
         # A loop that is dying down keeps the description that it had at full strength.
-        due = now - loop.described_at >= _REDESCRIBE_SECONDS and any(each.trail.last > now - 2 for each in active)
-        if was is None or due or len(was.members) < len(loop.members) or _is_worse(measure.severity, was):
-            loop.fault, loop.described_at = describe(self.context, loop, measure), now
-        return loop.fault
+        if measure and (not loop.fault or any(member.trail.last > loop.measured_at for member in active)):
+            loop.fault = describe(self.context, loop, measure)
+        loop.reported, loop.measured_at = measure and loop.fault, now
+        # Measuring visits every member, so it can wait once the loop is reported, or when it has very many.
+        loop.due = now + max(_REMEASURE_SECONDS if measure else 0.0, len(active) / _MEMBERS_PER_SECOND)
 
     def _without_echoes(self, faults: list[Fault]) -> Iterator[Fault]:
         """An owner's status that merely mirrors a looping child is a symptom of that loop."""
@@ -126,7 +135,3 @@ class WriteLoops(Rule):
             mirrors = fault.rule in ("status-flap", "volatile-field") and fault.fields[0].startswith("status")
             if not (mirrors and churned.issuperset(fault.members)):
                 yield fault
-
-
-def _is_worse(severity: str, fault: Fault) -> bool:
-    return SEVERITY_RANK[severity] > SEVERITY_RANK[fault.severity]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from diagnosis.changes import Change, Write
 from diagnosis.inventory import Tracked
 from diagnosis.paths import Path, generalise
+from diagnosis.repeats import Pattern
 from diagnosis.rules.loops.fields import Field
 from diagnosis.rules.loops.moves import moves_of
 from diagnosis.rules.loops.nature import Nature
@@ -25,6 +26,7 @@ _VOLATILE = (Nature.RANDOM, Nature.COUNTER, Nature.CLOCK, Nature.HIDDEN)
 _MOST_FIELDS = 48
 _ESTABLISHED = 30  # more changes than any one edit accounts for
 _SAMPLING_PERIOD = 0.5  # nothing reports a measurement to the API server more often on purpose
+_NO_ROUTINE: tuple[Pattern | None, list[Field]] = ((), [])
 
 
 class Verdict(NamedTuple):
@@ -35,7 +37,7 @@ class Verdict(NamedTuple):
 
 
 class Trail:
-    __slots__ = ("_edited_at", "fields", "judged_at", "last", "tracked", "unjudged", "verdict", "writes")
+    __slots__ = ("_edited_at", "_routine", "fields", "judged_at", "last", "tracked", "unjudged", "verdict", "writes")
 
     def __init__(self, tracked: Tracked) -> None:
         self.tracked = tracked
@@ -44,6 +46,7 @@ class Trail:
         self.verdict: Verdict | None = None
         self.last = self.judged_at = self._edited_at = 0.0
         self.unjudged = 0
+        self._routine = _NO_ROUTINE
 
     def note(self, change: Change, brisk: float, is_measurement: Callable[[Path], bool]) -> list[Field]:
         """Returns the fields that this write changed."""
@@ -68,7 +71,21 @@ class Trail:
             field.note_writers(writers)
             if not field.is_given:
                 field.note_value(old, new, change.new)
+        pattern = change.tracked.pattern
+        is_whole = pattern and len(noted) == sum(step.path is not None for step in pattern)
+        self._routine = (pattern, noted) if is_whole and all(field.is_settled_clock for field in noted) else _NO_ROUTINE
         return noted
+
+    def note_repeat(self, change: Change, brisk: float) -> bool:
+        """Take a write that moves the same settled clocks as the last one did, which needs no looking into."""
+        pattern, fields = self._routine
+        if pattern is not change.tracked.pattern or not change.only_times or len(change.deltas) != len(fields):
+            return False
+        self.last = change.time
+        self.writes = [*self.writes[-2:], change.write]
+        for field in fields:
+            field.pace.beat(change.time, brisk)
+        return True
 
     def excuse(self, edited_at: float, own: list[Field] | None, *, keep_restamps: bool) -> None:
         """An edit explains the answers to it. What was edited, `own`, stays under suspicion; None is an owner's "
@@ -80,7 +97,7 @@ class Trail:
             edited = own is not None and (field in own or field.path[0] not in ("status", "metadata"))
             if not (edited or field.pace.count >= _ESTABLISHED or (keep_restamps and field.nature is Nature.RESTAMP)):
                 del self.fields[key]
-        self.judged_at = 0.0
+        self.judged_at, self._routine = 0.0, _NO_ROUTINE
 
     def judge(self) -> None:
         self.judged_at, self.unjudged, self.verdict = self.last, 0, None
