@@ -1,11 +1,14 @@
 """Completes the times in a log, which may lack a zone, a year or a date."""
 
+import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from diagnosis.times import parse_time
 
+_FRACTION = re.compile(r"([^.,]*:\d\d)[.,](\d{1,9})(.*)", re.ASCII)
 _DAY = 86400
 _HOUR = 3600
 
@@ -16,35 +19,39 @@ class LogClock:
         self._zone = ZoneInfo(timezone)
         self.latest = reference
         self._started = False
-        self._last_text, self._last_time = "", 0.0
+        self._second = ""  # as the last line wrote it, which the next is likely to share
+        self._time: float | None = None
 
     def read(self, value: Any) -> float | None:
-        """Read a date and time, a time of day or an epoch number."""
+        """Read an epoch number, or a time with as much of its date as it has."""
         if type(value) is not str:
             return self._keep(parse_time(value / 1e9 if type(value) is int and value > 1e18 else value))
-        if value == self._last_text:
-            return self._last_time
+        parts = _FRACTION.fullmatch(value)
+        second = parts[1] + parts[3] if parts else value
+        if second != self._second:
+            self._second, self._time = second, self._read_text(second)
+        return self._keep(self._time + float("0." + parts[2]) if parts and self._time else self._time)
+
+    def _read_text(self, value: str) -> float | None:
         try:
             if value[2:3] == ":":
-                time = self._time_of_day(value)
-            elif value[4:5] in ("-", "/"):
-                time = self._in_zone(datetime.fromisoformat(value.replace("/", "-")))
-            else:
-                return self._keep(parse_time(float(value)))
+                return self._time_of_day(value)
+            if value[2:3] == "-":
+                return self._without_year(value)
+            if value[4:5] in ("-", "/"):
+                return self._in_zone(datetime.fromisoformat(value.replace("/", "-")))
+            return parse_time(float(value))
         except (ValueError, OverflowError):
-            return self._keep(parse_time(value))
-        self._last_text, self._last_time = value, time
-        return self._keep(time)
+            return parse_time(value)
 
-    def read_without_year(self, month: str, day: str, time_of_day: str) -> float | None:
+    def _without_year(self, value: str) -> float | None:
+        """The latest such time that is not far ahead."""
         year = datetime.fromtimestamp(self.latest, UTC).year
-        for candidate in (year + 1, year, year - 1) if month == "01" else (year, year - 1):
-            try:
-                time = self._in_zone(datetime.fromisoformat(f"{candidate}-{month}-{day}T{time_of_day}"))
-            except ValueError:
-                continue
-            if time < self.latest + (180 if self._started else 1) * _DAY:
-                return self._keep(time)
+        for candidate in (year + 1, year, year - 1):
+            with suppress(ValueError):  # 29 February
+                time = self._in_zone(datetime.fromisoformat(f"{candidate}-{value}"))
+                if time < self.latest + (180 if self._started else 1) * _DAY:
+                    return time
         return None
 
     def _time_of_day(self, value: str) -> float:

@@ -33,7 +33,7 @@ class Inference:
                 return Meaning(pattern.means, {"controller": pattern.controller, "kind": pattern.kind} | found)
         return None
 
-    def read(self, key: Hashable, entry: Entry, known: Reconciled, detail: str = "") -> Pass | None:
+    def read(self, key: Hashable, entry: Entry, known: Reconciled, detail: object = None) -> Pass | None:
         """Take a line into the reconcile under `key`: a thread, or an object. `known` is what the line's fields say."""
         current = self._passes.open.get(key)
         if meaning := self.meaning(entry):
@@ -82,7 +82,8 @@ def _begins_another(current: Pass, entry: Entry, known: Reconciled) -> bool:
         return True
     if entry.message[:500] != current.opener:
         return False
-    return current.silence_before(entry) > 1 or len(current.steps) > 1 or "reconcil" in current.opener.lower()
+    went_on = any(message != entry.message for message, _ in current.steps)
+    return current.silence_before(entry) > 1 or went_on or "reconcil" in current.opener.lower()
 
 
 def _first_word(entry: Entry) -> str:

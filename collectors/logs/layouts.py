@@ -92,7 +92,7 @@ def _klog(line: re.Match[str], clock: LogClock) -> Entry:
     fields = _pairs(rest) if message or '"msg"=' in rest else {}
     return Entry(
         message or fields.pop("msg", rest),
-        clock.read_without_year(month, day, time_of_day),
+        clock.read(f"{month}-{day} {time_of_day}"),
         _KLOG_LEVELS[level],
         fields.get("logger") or (rest.partition('"')[0].strip() if fields and not message else ""),
         fields=fields,

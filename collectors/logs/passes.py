@@ -1,5 +1,6 @@
 """The reconciles that a log has begun and not yet finished."""
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, TypeVar
@@ -19,6 +20,7 @@ UNTIL_SILENT = 2.0  # when it does not
 AFTER_ITS_END = 0.5  # errors and retries are logged after the end
 _MOST_OPEN = 5000
 _MOST_STEPS = 100
+_LONGEST_STEP = 1000
 _SWEEP_EVERY = 0.25
 
 
@@ -45,7 +47,7 @@ class Pass:
     counts: bool = True
     opener: str = ""
     marks: set[str] = field(default_factory=set)  # lines that come once in a reconcile, and have come
-    steps: dict[tuple[str, str], int] = field(default_factory=dict)  # by message and what else tells steps apart
+    steps: list[tuple[str, object]] = field(default_factory=list)  # a message, and what else tells steps apart
 
     def heard(self, entry: Entry) -> None:
         if not self.ended:
@@ -63,11 +65,10 @@ class Pass:
         if self.result.outcome != "error":
             self.result.outcome = outcome
 
-    def step(self, entry: Entry, detail: str = "") -> None:
+    def step(self, entry: Entry, detail: object = None) -> None:
         self.heard(entry)
-        step = (entry.message[:500], detail)
-        if not entry.is_problem and (step in self.steps or len(self.steps) < _MOST_STEPS):
-            self.steps[step] = self.steps.get(step, 0) + 1
+        if len(self.steps) < _MOST_STEPS and len(entry.message) < _LONGEST_STEP and not entry.is_problem:
+            self.steps.append((entry.message, detail))
 
 
 class Passes:
@@ -101,8 +102,8 @@ class Passes:
             took = current.last - current.first
             if took > 0 or (took == 0 and current.ended and not result.inferred):
                 result.started = result.time - took
-        for (message, _), count in current.steps.items():
-            if count > 1:
+        if len(current.steps) > 1:
+            for message, count in _repeated(current.steps):
                 step = clip(mask(self.safe(_without(result.name, message))))
                 result.repeated_steps[step] = max(count, result.repeated_steps.get(step, 0))
         if current.counts:
@@ -123,6 +124,12 @@ class Passes:
     def _finish(self, passes: list[Pass]) -> None:
         for each in sorted(passes, key=lambda each: each.result.time):
             self.finish(each)
+
+
+def _repeated(steps: list[tuple[str, object]]) -> list[tuple[str, int]]:
+    messages = Counter(message for message, _ in steps)
+    alike = Counter((message, str(detail)) for message, detail in steps if messages[message] > 1)
+    return [(message, count) for (message, _), count in alike.items() if count > 1]
 
 
 def _without(name: str, message: str) -> str:

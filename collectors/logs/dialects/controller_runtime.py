@@ -66,7 +66,7 @@ class ControllerRuntime(Dialect):
         elif meaning := self.inference.meaning(entry):
             self.inference.apply(meaning, reconcile_id, entry, current.result)
         else:
-            current.step(entry, str(hash(str(entry.fields))))
+            current.step(entry, entry.fields)
 
     def _begin(self, entry: Entry, reconcile_id: str) -> Pass | None:
         known = _identify(entry)
@@ -91,7 +91,7 @@ class ControllerRuntime(Dialect):
             known.inferred = True
             self._end(self.passes.open.get(key) or self.passes.begin(key, entry, known), entry)
         elif "reconciler kind" in entry.fields:
-            self.inference.read(key, entry, known, str(hash(str(entry.fields))))
+            self.inference.read(key, entry, known, entry.fields)
 
     def _end(self, current: Pass, entry: Entry) -> bool:
         message = entry.message

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Literal
 
 from collectors.logs.dialects.base import Dialect
@@ -49,6 +50,7 @@ class Josdk(Dialect):
         self._threads = Threads(passes)
         self._seen = self._starts_logged = self._ends_logged = False
         self._release = ""
+        self._safe_node = lru_cache(1024)(passes.safe)  # a dependent's toString can say anything
         self._triggers: Recent[tuple[str, str], Literal["object", "other"]] = Recent()
         self._node_owners: Recent[str, str] = Recent()
         self._readers: dict[str | None, Callable[[Entry], object]] = {
@@ -247,9 +249,9 @@ class Josdk(Dialect):
                 kind=result.kind,
                 namespace=result.namespace,
                 name=result.name,
-                node=self.passes.safe(line.node),
+                node=self._safe_node(line.node),
                 step=line.step,
-                parent=self.passes.safe(line.parent),
+                parent=self._safe_node(line.parent),
                 causes=line.causes,
             )
         )
