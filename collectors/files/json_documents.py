@@ -9,7 +9,7 @@ import orjson
 
 from collectors.files.text import DEEPEST_NESTING, LARGEST_DOCUMENT, BadFile, TextFile
 
-Document: TypeAlias = tuple[int, Any, str | None]
+Document: TypeAlias = tuple[int, Any, bytes | None]
 """The line that it starts on, its content, and its text when that is JSON."""
 
 TOO_DEEP = f"nested deeper than the limit of {DEEPEST_NESTING} levels"
@@ -43,9 +43,9 @@ def _one_to_a_line(file: TextFile) -> Iterator[Document]:
                     file.note_cut(number)
                     return
                 raise _invalid(file, number, line, error) from None
-        if _is_too_deep(content, line):
+        if _is_too_deep(content, raw := line.encode()):
             raise file.error(number, TOO_DEEP)
-        yield number, content, line
+        yield number, content, raw
 
 
 def _spread_out(file: TextFile) -> Iterator[Document]:
@@ -79,9 +79,9 @@ def _spread_out(file: TextFile) -> Iterator[Document]:
             content = orjson.loads(source)
         except orjson.JSONDecodeError as error:
             raise _invalid(file, number, source, error) from None
-        if _is_too_deep(content, source):
+        if _is_too_deep(content, raw := source.encode()):
             raise file.error(number, TOO_DEEP)
-        yield number, content, source
+        yield number, content, raw
         number, start, documents = number + source.count("\n"), end, documents + 1
 
 
@@ -94,8 +94,8 @@ def _take(lines: Iterator[str], length: int) -> str:
     return "".join(taken)
 
 
-def _is_too_deep(content: Any, source: str) -> bool:
-    if source.count("{") + source.count("[") <= DEEPEST_NESTING:
+def _is_too_deep(content: Any, raw: bytes) -> bool:
+    if raw.count(b"{") + raw.count(b"[") <= DEEPEST_NESTING:
         return False
     level: list[Any] = [[content]]
     for _ in range(DEEPEST_NESTING + 1):

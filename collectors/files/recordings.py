@@ -26,7 +26,7 @@ def is_recording_line(content: Any) -> bool:
 
 def read_recording(file: TextFile, documents: Iterable[Document], redactor: Redactor) -> Iterator[Observation]:
     marks, last_time = _Marks(), None
-    for line, fields, source in documents:
+    for line, fields, raw in documents:
         try:
             observation = from_fields(fields)
         except ValueError as error:
@@ -44,7 +44,7 @@ def read_recording(file: TextFile, documents: Iterable[Document], redactor: Reda
                     continue
                 observation = event_seen(obj, observation.time, redactor)
             else:
-                redactor.redact(obj, source.encode() if source else None)
+                redactor.redact(obj, raw)
                 if supplied := marks.before_object(observation):
                     yield from supplied
         else:

@@ -1,0 +1,23 @@
+"""`loopscope demo`"""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from loopscope.commands import options
+from loopscope.demo.programme import CONFIG
+from loopscope.startup import prepare
+
+
+def command(data_dir: options.DataDir = None, host: options.Host = "127.0.0.1", port: options.Port = 8000) -> None:
+    """Serve the dashboard with no cluster, playing recordings of real faults and of healthy operators.
+
+    Its data goes into a temporary directory, or into `demo` within --data-dir, and starts afresh each time.
+    """
+    with ExitStack() as stack:
+        folder = data_dir / "demo" if data_dir else Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        config = prepare(CONFIG, folder, host, demo=True)
+        from loopscope.demo.stage import set_stage
+        from loopscope.server import serve
+
+        serve(host, port, *set_stage(config))

@@ -1,0 +1,1 @@
+"""`loopscope demo`: recordings that play through the real pipeline as one cluster."""
