@@ -11,6 +11,8 @@ Reading: TypeAlias = dict[str, float]
 """Values by series, spelled as the target spells it. Only a series that is new is taken apart."""
 
 _SAMPLE = re.compile(r'([\w:]++(?:[ \t]*\{(?:[^"}]++|"(?:[^"\\]++|\\.)*+")*+\})?+)[ \t]*(\S+)')
+_LABEL = re.compile(r'\b(\w++)[ \t]*=[ \t]*"((?:[^"\\]++|\\.)*+)"')
+_ESCAPE = re.compile(r"\\(.)")
 
 
 def read_exposition(body: bytes, names: re.Pattern[str]) -> tuple[Reading, int]:
@@ -38,14 +40,14 @@ def is_measure(value: float) -> bool:
     return math.isfinite(value) and abs(value) < 2**53
 
 
-def split_series(series: str) -> tuple[str, dict[str, str]] | None:
-    from prometheus_client.parser import text_string_to_metric_families
+def split_series(series: str) -> tuple[str, dict[str, str]]:
+    """prometheus-client's parser takes ten seconds over the per-object histograms of a thousand objects."""
+    name, _, labels = series.partition("{")
+    return name.rstrip(), {key: _ESCAPE.sub(_unescaped, value) for key, value in _LABEL.findall(labels)}
 
-    try:
-        sample = next(iter(text_string_to_metric_families(f"{series} 0"))).samples[0]
-    except (ValueError, IndexError, StopIteration):
-        return None
-    return sample.name, sample.labels
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return "\n" if escape[1] == "n" else escape[1]
 
 
 def join_series(name: str, labels: Mapping[str, str]) -> str:

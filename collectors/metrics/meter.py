@@ -86,8 +86,7 @@ class Meter:
         counters = (series for each in self.layouts for role in COUNTERS for series, _ in each.series.get(role, ()))
         self._counters = list(dict.fromkeys(counters))
         self._start_series = [series for series in reading if series.partition("{")[0] == START_TIME]
-        leases = ((series, split_series(series)) for series in reading if series.startswith(LEADER))
-        self._leases = {series: parts[1].get("name", "") for series, parts in leases if parts}
+        self._leases = {each: split_series(each)[1].get("name", "") for each in reading if each.startswith(LEADER)}
 
     def _process(self, reading: Reading, time: float) -> tuple[_Process, bool]:
         """The process that gave this reading, and whether the reading is only a baseline."""

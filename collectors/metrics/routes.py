@@ -115,7 +115,7 @@ class ToPod:
         """The proxy removes the Authorization header, and a port-forward does not."""
         from http.client import HTTPConnection, HTTPException
 
-        from kubernetes.client.rest import ApiException
+        from kubernetes.client.exceptions import ApiException
         from kubernetes.stream.ws_client import portforward_call
 
         target, config, began = self._target, self._config, time.monotonic()
@@ -123,7 +123,7 @@ class ToPod:
             credentials = self._connection.credentials()
             pod = f"{credentials.server}/api/v1/namespaces/{target.namespace}/pods/{target.pod}"
             headers = {key.lower(): value for key, value in credentials.headers.items()}
-            tunnel = portforward_call(
+            tunnel = portforward_call(  # type: ignore[no-untyped-call]
                 credentials.api_client.configuration, "GET", f"{pod}/portforward?ports={target.port}", headers=headers
             )
         except (ApiError, ApiException) as error:

@@ -50,9 +50,7 @@ class Translator:
         self._by_name: dict[str, list[tuple[int, str, Selector]]] = {}
 
     def meanings(self, series: str) -> tuple[Meaning, ...]:
-        if not (parts := split_series(series)):
-            return ()
-        name, labels = parts
+        name, labels = split_series(series)
         if name not in self._by_name:
             self._by_name[name] = [each for each in self._selectors if each[2].metric.fullmatch(name)]
         found = (

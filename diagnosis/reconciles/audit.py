@@ -79,7 +79,14 @@ class AuditJudge:
         coverage, start = self._context.coverage, request.time - _WAIT_SECONDS
         watched_since = coverage.watched_since(key.group_kind, key.namespace)
         in_view = watched_since is not None and max(watched_since, self._writes.complete_since(key)) <= start
-        if in_view and self._context.inventory.get(key) and now - request.time >= _WAIT_SECONDS:
+        # A write that no request accounts for may be this one, by a clock that is further off than we allow.
+        strays = (write for write in self._writes.of(key) if abs(write.time - request.time) > _SKEW_SECONDS)
+        if (
+            in_view
+            and all(write.audited for write in strays)
+            and self._context.inventory.get(key)
+            and now - request.time >= _WAIT_SECONDS
+        ):
             return "unchanged"
         return "changed" if version and earlier else "accepted"
 

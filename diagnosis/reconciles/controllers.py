@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from math import inf
 
 from diagnosis.context import Context
 from diagnosis.managers import managed_fields
@@ -28,11 +29,15 @@ class Controller:
     lease: str = ""
     samples: dict[str, ControllerSample] = field(default_factory=dict)  # the latest from each target that answers
     scraped_at: set[str] = field(default_factory=set)  # its targets, also those that fail
+    sampled_since: float = inf
     sampled_until: float = 0.0
     logged_at: float = 0.0
     restarted_at: float = 0.0
     review_at: float = 0.0
     lookup_at: float = 0.0
+
+    def note_sample(self, time: float) -> None:
+        self.sampled_since, self.sampled_until = min(self.sampled_since, time), max(self.sampled_until, time)
 
     @property
     def label(self) -> str:

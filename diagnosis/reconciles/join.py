@@ -1,30 +1,29 @@
 """Joins metrics and logs to what the watch sees, and passes the result to the rules about reconciles."""
 
-import re
 from collections import OrderedDict
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from msgspec.structs import replace
 
 from diagnosis.changes import Change
 from diagnosis.context import Context, Landmark
 from diagnosis.findings import Finding
-from diagnosis.objects import GroupKind, ObjectKey
+from diagnosis.objects import ObjectKey
 from diagnosis.observations.base import Blind, Observation, SourceStatus
 from diagnosis.observations.logs import OperatorStarted, Reconciled
 from diagnosis.observations.metrics import ControllerSample
-from diagnosis.prose import clip, mask
 from diagnosis.reconciles.accounts import Account
 from diagnosis.reconciles.controllers import Controller, Controllers
 from diagnosis.reconciles.periods import Pass, Period, Source
 from diagnosis.reconciles.traffic import RecentWrites, Totals, Traffic
+from diagnosis.reconciles.wording import masked
 from diagnosis.rule import Rule
 
 _PREFERENCE = {"configured": 0, "discovered": 1, "prometheus": 2}  # when one process is reached in two ways
 _PERIOD_SECONDS = {"default": 5.0, "ci": 2.0}
 _SILENT_SECONDS = 90.0  # or three intervals: then a target that has not said goodbye is gone
 _LOG_DELAY = 2.0
+_ROUNDING = 0.001
 _BACKLOG_SECONDS = 30.0
 _OBJECTS_KEPT = 50_000
 
@@ -119,7 +118,7 @@ class Join(Rule):
         if sample.backfilled_to:
             sample = replace(sample, restarted=sample.restarted and controller.sampled_until > 0)
             self.context.emit(books.account.backfill(sample, until))
-            controller.sampled_until = max(controller.sampled_until, until)
+            controller.note_sample(until)
             return
         if sample.leader is False and not sample.results:  # a standby fills its queue, and works on none of it
             self._lose_target(controller, sample.target)
@@ -132,7 +131,8 @@ class Join(Rule):
             self._close(period)
         if sample.restarted:
             self._note_start(controller, sample.time - sample.elapsed, "metrics")
-        controller.samples[sample.target], controller.sampled_until = sample, sample.time
+        controller.samples[sample.target] = sample
+        controller.note_sample(sample.time)
         controller.scraped_at.add(sample.target)
         books.account.add_sample(sample)
         self._follow_queue(controller, sample)
@@ -170,7 +170,7 @@ class Join(Rule):
         group, kind = controller.kind or ("", "")
         key = ObjectKey(group, kind, logged.namespace, logged.name)
         previous = self._last_passes.pop((controller, key), None)
-        error = masked_error(logged.error, key) if logged.outcome == "error" else ""
+        error = masked(logged.error or "an error that the log does not name", key) if logged.outcome == "error" else ""
         done = self._last_passes[controller, key] = Pass(
             controller, key, logged, previous.logged if previous else None, error
         )
@@ -203,7 +203,8 @@ class Join(Rule):
         """A start is a restart when the controller, or its mark on its objects, was seen before."""
         watched_since = self.context.coverage.watched_since(controller.kind) if controller.kind else None
         left_a_mark = source == "logs" and controller.managers and watched_since and watched_since < time
-        ran_before = controller.sampled_until or 0 < controller.logged_at < time - _LOG_DELAY or left_a_mark
+        was_sampled = controller.sampled_since <= time + (-_LOG_DELAY if source == "logs" else _ROUNDING)
+        ran_before = was_sampled or 0 < controller.logged_at < time - _LOG_DELAY or left_a_mark
         if ran_before and self._books_of(controller).account.add_restart(time, source):
             landmark = Landmark(time, "restart", controller.name, controller.kind, controller.managers)
             self.context.landmarks.append(landmark)
@@ -276,21 +277,3 @@ class ReconcileRule(Rule):
 
     def can_see(self, finding: Finding) -> bool:
         return self.join.hears(finding)
-
-
-def masked_error(error: str, key: ObjectKey) -> str:
-    return _masked(error, key.namespace, key.name)
-
-
-@lru_cache(4096)
-def _masked(error: str, namespace: str, name: str) -> str:
-    """Names are blanked where they stand alone or begin a child's name. A short one must be quoted or in a path."""
-    for word, blank in ((name, "<name>"), (namespace, "<namespace>")):
-        if word and word in error:
-            before = r"(?<![\w.<-])" if len(word) > 3 else r"(?<=[\"'/=])"
-            error = re.sub(rf"{before}{re.escape(word)}(?!\w)", blank, error)
-    return clip(mask(error), 300) or "an error that the log does not name"
-
-
-def noun_of(kind: GroupKind | None) -> str:
-    return kind.kind if kind else "object"

@@ -7,10 +7,11 @@ from diagnosis.findings import Fault
 from diagnosis.prose import clip, counted
 from diagnosis.reconciles.controllers import Controller
 from diagnosis.reconciles.fixes import fix_for
-from diagnosis.reconciles.join import Join, ReconcileRule, masked_error
+from diagnosis.reconciles.join import Join, ReconcileRule
 from diagnosis.reconciles.periods import Pass
 from diagnosis.reconciles.sightings import Seen, Sightings
 from diagnosis.reconciles.stale_read import missed_version
+from diagnosis.reconciles.wording import masked
 
 _RULE = "repeated-work"
 _WAIT_SECONDS = 3.0  # to see whether the pair is the start of a storm
@@ -29,7 +30,7 @@ class RepeatedWork(ReconcileRule):
 
     def on_pass(self, done: Pass) -> None:
         for step, times in done.logged.repeated_steps.items():
-            self._steps.add((done.controller, masked_error(step, done.key)), done.key, done.began, times=times)
+            self._steps.add((done.controller, masked(step, done.key)), done.key, done.began, times=times)
         if done.quick_repeats == 1 and self._may_repeat_a_change(done):
             self._pairs.append(done)
 

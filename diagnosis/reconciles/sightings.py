@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from diagnosis.objects import Json, ObjectKey
-from diagnosis.prose import counted
+from diagnosis.reconciles.wording import on_objects
 from diagnosis.times import format_time
 
 Cause = TypeVar("Cause", bound=Hashable)
@@ -32,11 +32,7 @@ class Seen:
 
     @property
     def subject(self) -> str:
-        """` on Widget shop/a`, ` on 3 Widgets`, or nothing when the log names no object."""
-        members = self.members
-        if len(members) > 1:
-            return f" on {counted(len(members), members[0].kind or 'object')}"
-        return f" on {str(members[0]).strip()}" if members else ""
+        return on_objects(self.members)
 
     def evidence(self, source: str) -> Json:
         return {

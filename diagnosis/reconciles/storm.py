@@ -1,19 +1,20 @@
 """`reconcile-storm`: far more reconciles than edits, start-up and polling explain."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
 from diagnosis.findings import Fault, Severity
 from diagnosis.ledger import Joined, Standing
-from diagnosis.objects import GroupKind, Json, ObjectKey
+from diagnosis.objects import CRD, GroupKind, Json, ObjectKey
 from diagnosis.observations.metrics import ControllerSample
 from diagnosis.prose import clock, counted, rate
 from diagnosis.reconciles.controllers import Controller
 from diagnosis.reconciles.fixes import fix_for
-from diagnosis.reconciles.join import Join, ReconcileRule, noun_of
+from diagnosis.reconciles.join import Join, ReconcileRule
 from diagnosis.reconciles.periods import Period, Source
+from diagnosis.reconciles.wording import on_objects
 from diagnosis.times import format_time
 
 LOOP_RULES = (
@@ -32,6 +33,7 @@ _JITTER = 1.25  # a timer fits once more into some periods than into others
 _HEAD_START = 5.0  # for the rules of the watch, which can name the cause
 _RESTART_SECONDS = 30.0
 _MEMBERS_ASKED = 20
+_FEWEST_OBJECTS = 10
 
 
 @dataclass(slots=True)
@@ -77,7 +79,7 @@ class ReconcileStorm(ReconcileRule):
 
     def assess(self, now: float) -> Iterator[Fault]:
         loops = list(self.context.ledger.standing(*LOOP_RULES))
-        for controller in self.join.controllers:
+        for controller in self.join.controllers if loops else dict.fromkeys(each for each, _ in self._runs):
             periods = self._periods(controller, now)
             if not periods or not any(period.results for period in periods):
                 continue
@@ -97,18 +99,21 @@ class ReconcileStorm(ReconcileRule):
         if not watched and controller.framework == "client-go":
             return 0  # a work queue need not belong to a reconciler, and its events are out of sight
         active = len(period.objects) if period.names_every_object else population
-        surplus = float(period.prompted)
+        surplus, polls_of_one = float(period.prompted), length / limits["fastestPoll"] * _JITTER
         if active is None:
             surplus += period.unclear
+            if controller.kind is None and self.context.coverage.watching(CRD, ""):
+                # Whatever it polls, there are hardly more of them than of all that we watch.
+                surplus += max(0.0, period.polled - max(len(self.context.inventory), _FEWEST_OBJECTS) * polls_of_one)
         else:
-            polls = active * length / limits["fastestPoll"] * _JITTER
+            polls = active * polls_of_one
             heavy = period.backlogged or period.unclear >= limits["criticalRate"] * length
             if heavy and period.unclear > active * length / limits["period"]:
                 surplus += period.unclear + max(0.0, period.polled - polls)
             else:
                 surplus += max(0.0, period.polled + period.unclear - polls)
         surplus -= limits["perChange"] * (traffic.edits + traffic.child_writes + traffic.child_reports)
-        surplus -= min(traffic.own_writes, (active or 0) * length / limits["fastestPoll"] * _JITTER)
+        surplus -= min(traffic.own_writes, (active or 0) * polls_of_one)
         floor = limits["rate"] if watched or period.source == "logs" else limits["unwatchedRate"]
         return surplus if surplus > 0 and surplus >= floor * length else 0
 
@@ -170,11 +175,6 @@ class ReconcileStorm(ReconcileRule):
         periods = [period for period in self._recent[controller, source] if period.end > run.start]
         counts = _counts(periods)
         members = self._members(controller, now, run)
-        noun = noun_of(controller.kind)
-        if len(members) == 1:
-            subject = f" on {noun} {members[0].qualified_name}"
-        else:
-            subject = f" on {counted(len(members), noun)}" if members else ""
         polling = sum(period.polled for period in periods) * 2 > counts["count"]
         notes = ["most of them requeue themselves"] if polling else []
         if self._watched(controller):
@@ -182,7 +182,9 @@ class ReconcileStorm(ReconcileRule):
             notes[-1] += f" and made {counted(counts['writes'], 'write')}"
         after_restart = abs(run.start - controller.restarted_at) <= _RESTART_SECONDS
         began = f"it restarted at {clock(controller.restarted_at)}" if after_restart else clock(run.start)
-        summary = f"{controller.label} has run {rate(counts['perSecond'], 'reconcile')}{subject} since {began}"
+        summary = (
+            f"{controller.label} has run {rate(counts['perSecond'], 'reconcile')}{on_objects(members)} since {began}"
+        )
         return Fault(
             rule=_RULE,
             kind=controller.kind,
@@ -223,7 +225,7 @@ class ReconcileStorm(ReconcileRule):
         return self.context.thresholds(_RULE, controller.kind)
 
 
-def _counts(periods: "deque[Period] | list[Period]") -> Json:
+def _counts(periods: Sequence[Period]) -> Json:
     results = sum((period.results for period in periods), Counter[str]())
     seconds = max(periods[-1].end - periods[0].start, 1.0)
     return {

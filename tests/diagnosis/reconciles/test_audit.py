@@ -23,6 +23,15 @@ def test_the_watch_tells_which_audited_writes_changed_something():
     assert operator.timeline("audit")[0].key.kind == "Widget"
 
 
+def test_a_clock_that_is_far_off_does_not_make_every_write_look_empty():
+    operator = Operator()
+    (widget,) = operator.widgets(1)
+    operator.write(widget, status={"phase": "Down"})
+    operator.wait(40)
+    operator.audit()
+    assert outcomes(operator) == ["accepted"]
+
+
 def test_without_a_watch_only_versions_can_tell():
     operator = Operator()
     operator.audit()

@@ -82,6 +82,26 @@ def test_where_successes_are_not_logged_a_retry_that_never_fails_ends_it():
     assert operator.findings[0].state == "resolved"
 
 
+def test_an_edit_that_brings_no_new_error_ends_exhausted_retries():
+    operator = Operator()
+    (widget,) = operator.widgets(1)
+    operator.log("error", error="boom", exhausted=True)
+    operator.wait(600)
+    operator.write(widget, by="kubectl", spec={"size": 2})
+    operator.wait(130)
+    assert [finding.state for finding in operator.findings] == ["resolved"]
+
+
+def test_a_success_ends_it_though_the_kind_became_known_in_between():
+    operator = Operator()
+    operator.log("error", error="boom", exhausted=True)
+    operator.wait(10)
+    operator.widgets(1)
+    operator.log("success")
+    operator.wait(35)
+    assert [finding.state for finding in operator.findings] == ["resolved"]
+
+
 def test_deleting_the_object_ends_it():
     operator = Operator()
     (widget,) = operator.widgets(1)

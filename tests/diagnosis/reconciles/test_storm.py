@@ -1,5 +1,6 @@
 import pytest
 
+from diagnosis.objects import CRD
 from diagnosis.observations.base import SourceStatus
 from tests.diagnosis.reconciles.operators import Operator
 from tests.support.scenario import condition
@@ -59,6 +60,15 @@ def test_where_timers_cannot_be_told_apart_it_takes_a_backlog_or_a_high_rate(rat
     operator = Operator()
     operator.widgets(30)
     operator.run(150, framework="josdk", gauges={"queue_depth": depth}, success=rate)
+    assert operator.verdicts == expected
+
+
+@pytest.mark.parametrize(("objects", "expected"), [(3, CRITICAL), (50, [])])
+def test_a_controller_of_unknown_kind_may_poll_all_that_is_watched(objects, expected):
+    operator = Operator()
+    operator.watch(CRD)
+    operator.widgets(objects)
+    operator.run(70, controller="main", requeue_after=50)
     assert operator.verdicts == expected
 
 
