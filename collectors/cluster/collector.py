@@ -17,6 +17,8 @@ from diagnosis.observations.cluster import ResumePoint
 
 logger = logging.getLogger(__name__)
 
+_OPEN_FILES = 10_240  # the most that macOS grants
+
 
 class ClusterCollector:
     def __init__(
@@ -40,6 +42,7 @@ class ClusterCollector:
         self._cancel: Callable[[], object] | None = None
 
     def start(self) -> None:
+        _allow_many_connections()
         self._statuses.cluster_connecting()
         self._thread.start()
 
@@ -60,8 +63,7 @@ class ClusterCollector:
 
     def _run(self) -> None:
         try:
-            with asyncio.Runner(loop_factory=_new_loop) as runner:
-                runner.run(self._supervise())
+            asyncio.run(self._supervise())
         except asyncio.CancelledError:
             pass
         except Exception as error:
@@ -84,10 +86,11 @@ class ClusterCollector:
         await supervisor.run()
 
 
-def _new_loop() -> asyncio.AbstractEventLoop:
-    """The standard loop fills a 256 KiB buffer for each TLS connection, which is 100 MB for 400 watches."""
-    if sys.platform == "win32":
-        return asyncio.new_event_loop()
-    import uvloop
+def _allow_many_connections() -> None:
+    """Each watch has a connection, and a shell's default allows as few as 256."""
+    if sys.platform != "win32":
+        import resource
 
-    return uvloop.new_event_loop()
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < _OPEN_FILES:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard))

@@ -32,6 +32,7 @@ class Connection:
         self._context = cluster.context
         self._lock = threading.Lock()
         self._credentials: Credentials | None = None
+        self._failure: CredentialsError | None = None
         self._loaded_from: list[tuple[int, int] | None] = []
         self._loaded_at = 0.0
         self._pool: tuple[object, PoolManager] | None = None
@@ -49,11 +50,20 @@ class Connection:
         """Loaded again when they expire, when the kubeconfig changes, or when the server has `rejected` them."""
         with self._lock:
             current, files, now = self._credentials, self._file_versions(), time.monotonic()
-            refused = current is rejected and now - self._loaded_at > _RENEWAL_PAUSE
-            if current is None or refused or now > current.valid_until or files != self._loaded_from:
-                self._credentials = current = self._load()
+            unchanged, age = files == self._loaded_from, now - self._loaded_at
+            if unchanged and self._failure and age < self._failure.retry_after:
+                raise self._failure.with_traceback(None)
+            refused = current is rejected and age > _RENEWAL_PAUSE
+            if current and unchanged and not refused and now < current.valid_until:
+                return current
+            try:
+                self._credentials, self._failure = self._load(), None
+                return self._credentials
+            except CredentialsError as error:
+                self._credentials, self._failure = None, error
+                raise
+            finally:
                 self._loaded_from, self._loaded_at = files, time.monotonic()
-            return current
 
     def get_json(self, path: str, params: Mapping[str, Any] | None = None, *, accept: str = "application/json") -> Any:
         with self._get(path, params, accept, 65.0) as response:

@@ -25,6 +25,7 @@ from diagnosis.times import parse_time
 
 _REREAD_SECONDS = 60.0  # tokens and certificates in files are rotated without notice
 _PLUGIN_SECONDS = 120.0  # long enough for a person to log in through a browser
+_PLUGIN_PAUSE = 10.0
 _TRY_KUBECTL = "See whether `kubectl version` works with the same kubeconfig and context."
 
 
@@ -126,7 +127,8 @@ def _run_plugin(plugin: Json, cluster: Json, folder: Path) -> Json:
         problem = "did not print JSON"
     except OSError as error:
         problem = f"cannot be run: {error.strerror}"
-    raise CredentialsError(f"The credential plugin {name} {problem}", f"Install it or log in again. {_TRY_KUBECTL}")
+    advice = f"Install it or log in again. {_TRY_KUBECTL}"
+    raise CredentialsError(f"The credential plugin {name} {problem}", advice, retry_after=_PLUGIN_PAUSE)
 
 
 def _credentials(configuration: Any, namespace: str, lifetime: float) -> Credentials:
@@ -137,6 +139,8 @@ def _credentials(configuration: Any, namespace: str, lifetime: float) -> Credent
         raise CredentialsError("Only HTTP and HTTPS proxies are supported.", "Use `kubectl proxy` or a tunnel instead.")
     files = (configuration.ssl_ca_cert, configuration.cert_file, configuration.key_file)
     token = configuration.api_key.get("BearerToken", "").strip()
+    if not (token.isascii() and token.isprintable()):  # an HTTP library would refuse it by quoting it
+        raise CredentialsError("The token is not one line of plain text.", _TRY_KUBECTL)
     return Credentials(
         server=configuration.host,
         headers={"User-Agent": "loopscope", **({"Authorization": token} if token else {})},

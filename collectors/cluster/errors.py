@@ -26,6 +26,6 @@ class ApiError(Exception):
 class CredentialsError(ApiError):
     """There is no kubeconfig, or it cannot be used."""
 
-    def __init__(self, message: str, advice: str) -> None:
-        super().__init__(0, message)
+    def __init__(self, message: str, advice: str, retry_after: float = 0.0) -> None:
+        super().__init__(0, message, retry_after)
         self.advice = advice

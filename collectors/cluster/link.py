@@ -3,9 +3,10 @@
 import asyncio
 import threading
 import time
+from asyncio.sslproto import SSLProtocol
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import Future
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 import aiohttp
@@ -13,7 +14,7 @@ import aiohttp
 from collectors.cluster.config import WatchConfig
 from collectors.cluster.connection import Connection
 from collectors.cluster.errors import ApiError, CredentialsError
-from collectors.cluster.pacing import Throttle, wait_for
+from collectors.cluster.pacing import Gatherer, Throttle, wait_for
 from collectors.cluster.resources import JSON
 from collectors.cluster.statuses import Statuses
 
@@ -25,12 +26,16 @@ _PATIENT_SECONDS = 65.0  # the server gives up after 60
 _STARTING_SECONDS = 30.0  # how long to wait for /readyz, which some working servers never pass
 _THROTTLED_TRIES = 4
 
+# asyncio gives each TLS connection a buffer of this size. Its default of 256 KiB makes 100 MB for 400 watches.
+SSLProtocol.max_size = 32 << 10  # type: ignore[misc]
+
 
 class Link:
     def __init__(self, connection: Connection, config: WatchConfig, statuses: Statuses, now: Callable[[], float]):
         self._connection, self._config, self._statuses, self._now = connection, config, statuses, now
         self.reachable = asyncio.Event()
         self.heard_at = 0.0
+        self.gatherer = Gatherer()
         # Shared by all that retry what RBAC refused, which may be hundreds of kinds for months.
         self.refused_pace = Throttle(rate=0.8, burst=30)
         self._pace = Throttle(config.requests_per_second, burst=config.requests_per_second * 2)
@@ -61,9 +66,8 @@ class Link:
             try:
                 async with self._lanes[patient]:
                     await self._pace.wait()
-                    async with self._request(self._lists, path, params, accept, seconds) as response:
-                        async with asyncio.timeout(_PATIENT_SECONDS):
-                            return await response.read()
+                    with nullcontext() if patient else self.gatherer.awake():
+                        return await self._read(self._lists, path, params, accept, seconds, _PATIENT_SECONDS)
             except ApiError as error:
                 tries += 1
                 if error.status != 429 or tries == _THROTTLED_TRIES:
@@ -131,9 +135,7 @@ class Link:
         self._credentials = await self._load_credentials()
         seconds = min(ANSWER_SECONDS, max(3.0, self._config.heartbeat * 1.5))
         try:
-            async with self._request(self._beats, "/readyz", None, "*/*", seconds) as response:
-                async with asyncio.timeout(seconds):
-                    await response.read()
+            await self._read(self._beats, "/readyz", None, "*/*", seconds, seconds)
         except ApiError as error:
             if error.status == 401 and not again:
                 return await self._ask_ready(again=True)
@@ -162,6 +164,19 @@ class Link:
     def _sever(self, cause: ApiError) -> None:
         for response in list(self._open):
             response.content.set_exception(cause)
+
+    async def _read(
+        self,
+        session: aiohttp.ClientSession,
+        path: str,
+        params: Mapping[str, str] | None,
+        accept: str,
+        answer_seconds: float,
+        body_seconds: float,
+    ) -> bytes:
+        async with self._request(session, path, params, accept, answer_seconds) as response:
+            async with asyncio.timeout(body_seconds):
+                return await response.read()
 
     @asynccontextmanager
     async def _request(

@@ -31,8 +31,6 @@ WATCH_SECONDS = (300, 600)
 SILENCE_SECONDS = 150.0
 # A version that has expired is refused inside a stream that began well, and a replay takes a moment.
 _CATCH_UP_SECONDS = 1.0
-# Waiting this long after a small chunk hands a storm over in batches, for a fraction of the CPU.
-_GATHER_SECONDS, _FULL_CHUNK = 0.05, 32 << 10
 _FORGIVEN = 2  # failures in a row, of the sorts that a new or changed CRD causes, before anything is reported
 
 
@@ -131,6 +129,7 @@ class Watch:
     async def _read(self, stream: StreamReader, silence: float) -> None:
         unfinished: list[bytes] = []
         while chunk := await self._next_chunk(stream, silence):
+            self._link.gatherer.received()
             end = chunk.rfind(b"\n") + 1
             if not end:
                 unfinished.append(chunk)
@@ -144,7 +143,6 @@ class Watch:
             self._heard_at = self._alive_at = self._feed.now()
             if last_type == "BOOKMARK":
                 silence = SILENCE_SECONDS
-            await asyncio.sleep(_GATHER_SECONDS if len(chunk) < _FULL_CHUNK else 0)
 
     async def _next_chunk(self, stream: StreamReader, silence: float) -> bytes:
         """Empty at the end, be it orderly or a broken connection: load balancers cut idle ones as a routine."""

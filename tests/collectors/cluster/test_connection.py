@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import sys
 
 import pytest
@@ -11,6 +12,9 @@ from collectors.cluster.connection import ApiError, Connection
 from loopscope.collection import resolve_clusters, resolve_one_cluster
 from loopscope.config import Config
 from loopscope.errors import UsageError
+from tests.support.controlplane import ControlPlane
+from tests.support.programs import find_program
+from tests.support.watching import Watching
 
 NAMESPACE = "/api/v1/namespaces/default"
 
@@ -63,9 +67,30 @@ def test_a_plugin_runs_once_and_again_when_its_token_is_refused(plane, tmp_path)
     assert tokens.read_text() == "unused"
 
 
-def test_a_plugin_that_fails_is_quoted(plane, tmp_path):
-    with pytest.raises(ApiError, match=r"credential plugin .* exited with status 1: your session has expired"):
-        connect(plane, tmp_path, plugin("raise SystemExit('your session has expired')")).get_json(NAMESPACE)
+def test_a_plugin_that_fails_is_quoted_and_left_alone_for_a_while(plane, tmp_path):
+    script = f"open({str(tmp_path / 'runs')!r}, 'a').write('run'); raise SystemExit('your session has expired')"
+    connection = connect(plane, tmp_path, plugin(script))
+    for _ in range(2):
+        with pytest.raises(ApiError, match=r"credential plugin .* exited with status 1: your session has expired"):
+            connection.get_json(NAMESPACE)
+    assert (tmp_path / "runs").read_text() == "run"
+
+
+@pytest.mark.slow
+def test_a_client_certificate_works_from_files_and_from_a_plugin_and_an_unknown_server_is_not_trusted(tmp_path):
+    cert, key = tmp_path / "client.crt", tmp_path / "client.key"
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/O=system:masters/CN=admin"]
+    subprocess.run([find_program("openssl"), *request, "-out", cert, "-keyout", key], check=True, capture_output=True)
+    printed = json.dumps({"status": {"clientCertificateData": cert.read_text(), "clientKeyData": key.read_text()}})
+    with ControlPlane(tmp_path, f"--client-ca-file={cert}") as plane:
+        for user in ({"client-certificate": cert.name, "client-key": key.name}, plugin(f"print({printed!r})")):
+            assert connect(plane, tmp_path, user).get_json(NAMESPACE)
+            with Watching(plane.write_kubeconfig("watching", user)) as watching:
+                watching.wait_synced("ConfigMap")
+
+        plane.kubeconfig.write_text(plane.kubeconfig.read_text().replace(str(plane.certificate), str(cert)))
+        with Watching(plane.kubeconfig) as watching:
+            assert "its certificate is not trusted" in watching.wait_status("test", "failing").detail
 
 
 def test_in_a_pod_without_a_kubeconfig_its_own_account_is_used(plane, tmp_path, monkeypatch):
