@@ -69,7 +69,7 @@ class Redactor:
 
     def redact_text(self, message: str) -> str:
         """Redact `password=...`, bearer tokens, URL passwords and private keys in free text."""
-        return _IN_TEXT.sub(self._redact_match, message)
+        return _IN_TEXT.sub(self._redact_match, message) if _has_hint(message.encode(errors="replace")) else message
 
     def hash(self, value: Any) -> str:
         if isinstance(value, str) and _HASH.fullmatch(value):
@@ -151,7 +151,7 @@ class Redactor:
             self._redact_object(inner)
             after = orjson.dumps(inner)
             return value if after == before else after.decode()
-        return self.redact_text(value) if _has_hint(value.encode(errors="replace")) else value
+        return self.redact_text(value)
 
 
 def _has_hint(content: bytes) -> bool:

@@ -1,0 +1,1 @@
+"""Benchmarks: `make bench`. They need Linux, and borrow the tests' real servers."""

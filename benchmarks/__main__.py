@@ -1,0 +1,38 @@
+"""Runs the benchmarks, each at a tenth of its size and then in full, and prints a table."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import estate, files, ingest, peers
+from benchmarks.measuring import Benchmark
+
+BENCHMARKS: dict[str, Benchmark] = {
+    "peers": peers.peers,
+    "check": files.check,
+    "logs": files.logs,
+    "start": files.start,
+    "sqlite": ingest.on_sqlite,
+    "postgresql": ingest.on_postgresql,
+    "estate": estate.estate,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; default: all")
+    parser.add_argument("--scales", type=float, nargs="+", default=[0.1, 1])
+    arguments = parser.parse_args()
+    print(f"| Measure | {' | '.join(f'Size × {scale:g}' for scale in arguments.scales)} |")
+    print("|---" * (len(arguments.scales) + 1) + "|", flush=True)
+    for name in arguments.names or BENCHMARKS:
+        rows: dict[str, list[str]] = {}
+        for scale in arguments.scales:
+            with tempfile.TemporaryDirectory(prefix="loopscope-bench-") as folder:
+                for measure, figure in BENCHMARKS[name](Path(folder), scale):
+                    rows.setdefault(measure, []).append(figure)
+        for measure, figures in rows.items():
+            print(f"| {measure} | {' | '.join(figures)} |", flush=True)
+
+
+main()

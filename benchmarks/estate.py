@@ -1,0 +1,100 @@
+"""A large cluster: memory, the cost of idling, and how quickly pages answer over a long history."""
+
+import sqlite3
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measuring import Figures, cpu_seconds, percentile_95, resident_megabytes
+from benchmarks.stand_in import StandIn
+from tests.support.loopscope import Loopscope
+
+_IDLE_SECONDS = 120
+_COPIES = 9
+_INGEST_RATE = 1000
+_ROUNDS = 20
+_PATHS = (
+    "/ /?range=7d /findings /findings/{finding} /objects /objects?q=object-77 /objects?health=degraded "
+    "/objects/{object} /objects/{object}?range=7d /controllers /workflows /alerts /sources /search?q=object-9 /metrics "
+    "/api/v1/findings /api/v1/findings/{finding}/series /api/v1/objects /api/v1/objects?namespace=team-7 "
+    "/api/v1/objects/{object}/revisions /api/v1/objects/{object}/conditions /api/v1/objects/{object}/changes "
+    "/api/v1/objects/{object}/version /api/v1/top-objects /api/v1/series /api/v1/kinds /api/v1/sources"
+)
+
+
+def estate(folder: Path, scale: float) -> Figures:
+    objects = int(50_000 * scale)
+    with (
+        StandIn(folder, kinds=int(400 * scale), objects=objects) as cluster,
+        Loopscope(folder, "serve", "--kubeconfig", cluster.kubeconfig) as app,
+    ):
+        pid, started = app.process.popen.pid, time.perf_counter()
+        app.wait_ready()
+        yield "First listing of 50,000 objects over 400 CRDs", f"{time.perf_counter() - started:.0f} s"
+        time.sleep(15)
+        yield "Memory once listed", f"{resident_megabytes(pid):.0f} MB"
+        cpu, requests, idle = cpu_seconds(pid), cluster.requests, _IDLE_SECONDS * max(scale, 0.5)
+        time.sleep(idle)
+        yield "Idle CPU", f"{(cpu_seconds(pid) - cpu) / idle:.1%} of a core"
+        yield "Idle requests", f"{(cluster.requests - requests) / idle:.2f}/s"
+        for when in ("250,000", "500,000"):
+            cluster.storm(5 * objects, objects=objects)
+            cluster.catch_up(app)
+            yield f"Memory after {when} events over all of them", f"{resident_megabytes(pid):.0f} MB"
+        app.process.terminate()
+        _lengthen_history(next(folder.glob("data/*.sqlite3")))
+        started = time.perf_counter()
+        app.start()
+        cluster.catch_up(app)
+        yield "Restart, until a new write shows", f"{time.perf_counter() - started:.0f} s"
+        yield from _pages(cluster, app)
+
+
+def _lengthen_history(path: Path) -> None:
+    """Copy the stored revisions into each of the hours before, which is much quicker than waiting for 5 million."""
+    hours = f"(select value as hour from json_each('{list(range(1, _COPIES + 1))}'))"
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(
+            "insert into history_revision (object_id, stamp, shape_id, whole, data) "
+            f"select object_id, stamp - hour * 3600000000, shape_id, whole, data from history_revision, {hours}"
+        )
+        database.execute(
+            "insert into history_writecount (object_id, minute, shape_id, first, last, count) "
+            "select object_id, minute - hour * 60, shape_id, first - hour * 3600000000, last - hour * 3600000000, "
+            f"count from history_writecount, {hours}"
+        )
+
+
+def _pages(cluster: StandIn, app: Any) -> Figures:
+    stopped = threading.Event()
+
+    def keep_storming() -> None:
+        while not stopped.is_set():
+            cluster.storm(_INGEST_RATE, objects=1500, rate=_INGEST_RATE)
+
+    (storming := threading.Thread(target=keep_storming)).start()
+    try:
+        while not (findings := app.items("/api/v1/findings")):
+            time.sleep(1)
+        ids = {"finding": findings[0]["id"], "object": app.items("/api/v1/objects", name="object-7")[0]["id"]}
+        timings = {
+            path: percentile_95([_seconds_to_get(app, path.format(**ids)) for _ in range(_ROUNDS)])
+            for path in _PATHS.split()
+        }
+    finally:
+        stopped.set()
+        storming.join()
+    ranked = sorted(timings, key=timings.__getitem__, reverse=True)
+    yield (
+        "Routes within 200 ms at the 95th percentile",
+        f"{sum(each <= 0.2 for each in timings.values())} of {len(ranked)}",
+    )
+    yield "The slowest routes", ", ".join(f"`{path}` {timings[path] * 1000:.0f} ms" for path in ranked[:3])
+
+
+def _seconds_to_get(app: Any, path: str) -> float:
+    started = time.perf_counter()
+    app.http.get(path).raise_for_status()
+    return time.perf_counter() - started

@@ -1,0 +1,58 @@
+"""`loopscope check` on recordings and logs, and the time to start."""
+
+import gzip
+import statistics
+import sys
+import time
+from pathlib import Path
+
+from benchmarks import storm
+from benchmarks.measuring import Figures, seconds_to_run
+from benchmarks.stand_in import StandIn
+from diagnosis.times import format_time
+from tests.support.loopscope import Loopscope
+
+_ROOT = Path(__file__).parent.parent
+_CHECK = (sys.executable, "-m", "loopscope", "check")
+_DECODE = "import orjson, sys\nfor line in open(sys.argv[1], 'rb'): orjson.loads(line)"
+_LOGS = {"controller-runtime": "go-json.log.gz", "JOSDK": "josdk-5.1.1-workflow.log.gz"}
+_OBJECTS, _RATE, _RUNS = 150, 135, 5
+
+
+def check(folder: Path, scale: float) -> Figures:
+    events, recording = int(100_000 * scale), folder / "storm.jsonl"
+    templates = [storm.template("Exchange", number) for number in range(_OBJECTS)]
+    with recording.open("wb") as file:
+        for n in range(events):
+            now = 1.8e9 + n / _RATE
+            stamp, event = storm.stamp(now).encode(), b"MODIFIED" if n >= _OBJECTS else b"ADDED"
+            obj = templates[n % _OBJECTS] % (stamp, n + 1, stamp)
+            file.write(b'{"time":"%s","type":"%s","object":%s}\n' % (format_time(now).encode(), event, obj))
+    runs = [
+        (seconds_to_run(*_CHECK, recording), seconds_to_run(sys.executable, "-c", _DECODE, recording))
+        for _ in range(_RUNS)
+    ]
+    ours, decoding = map(statistics.median, zip(*runs, strict=True))
+    yield (
+        "`check` on 100,000 events, beside orjson alone",
+        f"{ours / decoding:.1f} times ({ours:.2f} s, {decoding:.2f} s)",
+    )
+
+
+def logs(folder: Path, scale: float) -> Figures:
+    for name, sample in _LOGS.items():
+        lines, log = gzip.decompress((_ROOT / "tests/captured" / sample).read_bytes()), folder / "operator.log"
+        repeats = max(1, int(500_000 * scale) // lines.count(b"\n"))
+        log.write_bytes(lines * repeats)
+        count = repeats * lines.count(b"\n")
+        yield f"`check` on 500,000 lines of {name}", f"{count / seconds_to_run(*_CHECK, log):,.0f} lines/s"
+
+
+def start(folder: Path, scale: float) -> Figures:
+    small = _ROOT / "tests/cases/duplicate-from-stale-cache/watch.jsonl.gz"
+    yield "`check` on a small file", f"{statistics.median(seconds_to_run(*_CHECK, small) for _ in range(_RUNS)):.2f} s"
+    with StandIn(folder, kinds=int(400 * scale), objects=int(50_000 * scale)) as cluster:
+        started = time.perf_counter()
+        with Loopscope(folder, "serve", "--kubeconfig", cluster.kubeconfig) as app:
+            app.http.get("/").raise_for_status()
+            yield "`serve` to first page, with a new database", f"{time.perf_counter() - started:.1f} s"

@@ -1,0 +1,34 @@
+"""Reading what a process costs."""
+
+import os
+import resource
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+Figures: TypeAlias = Iterator[tuple[str, str]]
+Benchmark: TypeAlias = Callable[[Path, float], Figures]
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def resident_megabytes(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
+
+
+def seconds_to_run(*command: str | Path) -> float:
+    started = time.perf_counter()
+    done = subprocess.run(command, capture_output=True, check=False)
+    if done.returncode > 1 or (done.returncode and done.stderr):
+        raise RuntimeError(done.stderr.decode())
+    return time.perf_counter() - started
+
+
+def percentile_95(values: Sequence[float]) -> float:
+    return statistics.quantiles(values, n=20, method="inclusive")[-1]

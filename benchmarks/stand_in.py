@@ -1,0 +1,51 @@
+"""Starts and steers `stand_in_server`: a real API server here cannot write thousands of events a second."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+
+from tests.support.programs import Process, free_port, wait_until
+
+
+class StandIn:
+    def __init__(self, folder: Path, *, kinds: int, objects: int) -> None:
+        port = free_port()
+        self._http = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=None, trust_env=False)
+        command = [sys.executable, "-m", "benchmarks.stand_in_server", port, kinds, objects]
+        self.process = Process(command, folder / "stand-in.log")
+        self.kubeconfig = folder / "kubeconfig"
+        config = {
+            "clusters": [{"name": "bench", "cluster": {"server": str(self._http.base_url)}}],
+            "users": [{"name": "bench", "user": {"token": "bench"}}],
+            "contexts": [{"name": "bench", "context": {"cluster": "bench", "user": "bench"}}],
+            "current-context": "bench",
+        }
+        self.kubeconfig.write_text(json.dumps(config))
+
+    def __enter__(self) -> Self:
+        self.process.start()
+        wait_until(lambda: "Running on" in self.process.output, lambda: self.process.output)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.kill()
+        self._http.close()
+
+    def storm(self, events: int, *, objects: int, rate: float = 1e9) -> None:
+        """Restamp the first `objects` in turn. It slows down when the watcher does."""
+        self._http.post("/storm", json={"events": events, "objects": objects, "rate": rate}).raise_for_status()
+
+    def catch_up(self, app: Any) -> float:
+        """Seconds until something that is written now shows in Loopscope's API."""
+        started = time.perf_counter()
+        name = self._http.post("/marker").text
+        wait_until(lambda: app.items("/api/v1/objects", name=name), "Loopscope to catch up", timeout=600, interval=0.2)
+        return time.perf_counter() - started
+
+    @property
+    def requests(self) -> int:
+        return int(self._http.get("/requests").text)

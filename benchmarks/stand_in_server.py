@@ -1,0 +1,141 @@
+"""Just enough of an API server, on loopback, to be listed and watched: discovery, CRDs and their objects."""
+
+import asyncio
+import sys
+import time
+from collections import defaultdict
+from contextlib import suppress
+from functools import partial
+
+import orjson
+from aiohttp import web
+
+from benchmarks.storm import GROUP, stamp, template
+from diagnosis.objects import Json
+
+_BOOKMARK_SECONDS = 60
+_BURST = 50
+_CRDS = "apiextensions.k8s.io", "customresourcedefinitions"
+
+
+class Server:
+    def __init__(self, kinds: int, objects: int) -> None:
+        self.kinds = {f"widget{n}s": f"Widget{n}" for n in range(kinds)}
+        self.plural_of = [f"widget{n * kinds // objects}s" for n in range(objects)]
+        self.templates = [template(self.kinds[plural], n) for n, plural in enumerate(self.plural_of)]
+        self.stamped = [time.time() - 3600] * objects
+        self.members: defaultdict[str, list[int]] = defaultdict(list)
+        for n, plural in enumerate(self.plural_of):
+            self.members[plural].append(n)
+        self.watchers: defaultdict[str, list[web.StreamResponse]] = defaultdict(list)
+        self.version = 10_000_000
+        self.requests = self.turn = 0
+
+    async def discovery(self, request: web.Request) -> web.Response:
+        self.requests += 1
+        served = (
+            {GROUP: self.kinds, _CRDS[0]: {_CRDS[1]: "CustomResourceDefinition"}} if request.path == "/apis" else {}
+        )
+        groups = [
+            {
+                "metadata": {"name": group},
+                "versions": [{"version": "v1", "resources": list(map(_resource, kinds.items()))}],
+            }
+            for group, kinds in served.items()
+        ]
+        return web.json_response({"kind": "APIGroupDiscoveryList", "items": groups})
+
+    async def collection(self, request: web.Request) -> web.StreamResponse:
+        self.requests += 1
+        plural = request.match_info["plural"]
+        if request.query.get("watch"):
+            return await self._watch(request, plural)
+        if plural == _CRDS[1]:
+            items = [orjson.dumps(_crd(*names)) for names in self.kinds.items()]
+        else:
+            items = [self._current(n) for n in self.members[plural]]
+        body = b'{"metadata":{"resourceVersion":"%d"},"items":[%s]}' % (self.version, b",".join(items))
+        return web.Response(body=body, content_type="application/json")
+
+    async def storm(self, request: web.Request) -> web.Response:
+        asked, started = await request.json(), time.monotonic()
+        for sent in range(0, asked["events"], _BURST):
+            lines: defaultdict[str, list[bytes]] = defaultdict(list)
+            for _ in range(min(_BURST, asked["events"] - sent)):
+                n = self.turn = (self.turn + 1) % asked["objects"]
+                self.stamped[n] = max(self.stamped[n] + 1, time.time())
+                self.version += 1
+                lines[self.plural_of[n]].append(b'{"type":"MODIFIED","object":%s}\n' % self._current(n))
+            for plural, batch in lines.items():
+                await self._send(plural, b"".join(batch))
+            await asyncio.sleep(started + (sent + _BURST) / asked["rate"] - time.monotonic())
+        return web.Response()
+
+    async def marker(self, request: web.Request) -> web.Response:
+        self.version += 1
+        name, now = f"marker-{self.version}", stamp(time.time()).encode()
+        obj = template(self.kinds[plural := self.plural_of[self.turn]], 0, name) % (now, self.version, now)
+        await self._send(plural, b'{"type":"ADDED","object":%s}\n' % obj)
+        return web.Response(text=name)
+
+    async def count(self, request: web.Request) -> web.Response:
+        return web.Response(text=str(self.requests))
+
+    def _current(self, n: int) -> bytes:
+        stamped = stamp(self.stamped[n]).encode()
+        return self.templates[n] % (stamped, self.version, stamped)
+
+    async def _send(self, plural: str, lines: bytes) -> None:
+        while not self.watchers[plural]:  # between two watches
+            await asyncio.sleep(0.01)
+        with suppress(ConnectionError):
+            await self.watchers[plural][-1].write(lines)
+
+    async def _watch(self, request: web.Request, plural: str) -> web.StreamResponse:
+        response = web.StreamResponse(headers={"Content-Type": "application/json"})
+        await response.prepare(request)
+        self.watchers[plural].append(response)
+        ends = time.monotonic() + float(request.query.get("timeoutSeconds", 1800))
+        try:
+            while (left := ends - time.monotonic()) > 0:
+                await asyncio.sleep(min(left, _BOOKMARK_SECONDS))
+                await response.write(
+                    b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"%d"}}}\n' % self.version
+                )
+        finally:
+            self.watchers[plural].remove(response)
+        return response
+
+
+def _resource(names: tuple[str, str]) -> Json:
+    scope = "Cluster" if names[0] == _CRDS[1] else "Namespaced"
+    return {"resource": names[0], "responseKind": {"kind": names[1]}, "scope": scope, "verbs": ["list", "watch"]}
+
+
+def _crd(plural: str, kind: str) -> Json:
+    version = {"name": "v1", "served": True, "storage": True, "subresources": {"status": {}}}
+    names = {"kind": kind, "plural": plural}
+    return {
+        "metadata": {"name": f"{plural}.{GROUP}", "uid": plural, "resourceVersion": "1"},
+        "spec": {"group": GROUP, "scope": "Namespaced", "names": names, "versions": [version]},
+        "status": {"acceptedNames": names, "conditions": [{"type": "Established", "status": "True"}]},
+    }
+
+
+def main() -> None:
+    port, kinds, objects = map(int, sys.argv[1:])
+    server, app = Server(kinds, objects), web.Application()
+    app.add_routes(
+        [
+            *(web.get(path, server.discovery) for path in ("/api", "/apis", "/version")),
+            web.get("/apis/{group}/v1/{plural}", server.collection),
+            web.post("/storm", server.storm),
+            web.post("/marker", server.marker),
+            web.get("/requests", server.count),
+        ]
+    )
+    web.run_app(app, host="127.0.0.1", port=port, print=partial(print, flush=True), access_log=None)
+
+
+if __name__ == "__main__":
+    main()
