@@ -40,7 +40,7 @@ class Supervisor:
         if self._alone:
             lock_data_dir(data_dir())
         chosen_names = {cluster_name, *(cluster.name for cluster in config.clusters)}
-        # This thread's connection stays open, and with it SQLite's shared index: on a full disk no reader could make one.
+        # This connection stays open, and with it SQLite's shared index, which no reader could make on a full disk.
         registered = register(clusters, chosen_names, retire_others=self._alone)
         self._posts = [_Post(str(each.name), partial(self._collect, each)) for each in registered]
         self._dispatcher = Dispatcher()

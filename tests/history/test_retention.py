@@ -30,7 +30,9 @@ def prune(scenario, max_size=2**31):
 
 def seen_versions(scenario, obj):
     name = obj["metadata"]["name"]
-    return {each.new_version: each.new for each in scenario.output if hasattr(each, "new") and each.key.name == name}
+    return {
+        each.resource_version: each.new for each in scenario.output if hasattr(each, "new") and each.key.name == name
+    }
 
 
 def assert_all_rebuild(scenario, obj):

@@ -1,6 +1,7 @@
 """Loopscope itself, for tests: a real process, or a database filled from a scenario."""
 
 import os
+import subprocess
 import sys
 
 import httpx
@@ -37,6 +38,17 @@ class Loopscope:
     def wait_ready(self):
         self._wait_for("/readyz")
         return self
+
+    def manage(self, *arguments):
+        """Run `loopscope manage` on the same database, and return what it prints."""
+        command = [sys.executable, "-m", "loopscope", "manage", *map(str, arguments)]
+        done = subprocess.run(command, env=self.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def log_in(self):
+        """Give `http` a viewer's token."""
+        self.http.headers["Authorization"] = f"Bearer {self.manage('token', 'create', 'tests').strip()}"
 
     def items(self, path, **params):
         """Every item of a list in the API, through all its pages."""
