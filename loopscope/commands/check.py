@@ -38,7 +38,7 @@ def command(
     arguments: Annotated[
         list[str] | None,
         Argument(
-            metavar="[FILE... | -- COMMAND...]",
+            metavar="FILE... | -- COMMAND",
             help="Recordings, kubectl's YAML or JSON, operator logs or audit logs. - is standard input.",
         ),
     ] = None,
@@ -60,6 +60,7 @@ def command(
     """Diagnose files, or a live cluster for a time or while a command runs.
 
     Exit status 0: nothing at the --fail-on level. 1: findings. 2: bad input, or nothing could be observed.
+
     A command's own failure is passed on.
     """
     paths, test_command = _split(arguments or [])

@@ -9,8 +9,7 @@ from django.db import connection
 from history.models import Cluster
 from history.retention import keep_bounded
 from loopscope.config import Config
-from loopscope.datadir import data_dir
-from loopscope.datadir import lock_data_dir
+from loopscope.datadir import data_dir, lock_data_dir
 from loopscope.demo.player import Player
 from loopscope.demo.programme import CLUSTER
 from loopscope.errors import UsageError

@@ -1,6 +1,7 @@
 """One live check, from the first listing to the last assessment."""
 
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ from loopscope.collection import Collection
 from loopscope.config import Config
 from loopscope.live.command import Command
 from loopscope.live.teardown import Teardown
+from loopscope.report.details import printable
 from loopscope.report.outcome import Outcome
 
 _STEP = 0.05
@@ -34,7 +36,8 @@ class LiveCheck:
         self._kubeconfigs = {path: _read(path) for path in kubeconfig_paths(self._cluster)}
         self._collection = self._collect()
         self._command: Command | None = None
-        self._is_listed = self._is_failing = self._is_interrupted = False
+        self._is_listed = self._is_interrupted = False
+        self._failure = ""
         self.saw_cluster = False
 
     def run(self, seconds: float | None, command: Command | None) -> None:
@@ -43,16 +46,23 @@ class LiveCheck:
         handlers = {number: signal.signal(number, self._interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
         try:
             # What the command writes before the first listing would pass for the state that it found.
-            self._watch(_LONGEST_FIRST_LISTING, lambda: self._is_listed or self._is_failing or self._is_interrupted)
+            self._watch(_LONGEST_FIRST_LISTING, lambda: bool(self._is_listed or self._failure or self._is_interrupted))
             if command and not self._is_interrupted:
                 self._accompany(command, seconds)
-            else:
+            elif not self._is_interrupted:
+                self._announce()
                 self._watch(seconds, lambda: self._is_interrupted)
         finally:
             self._collection.stop()
             for number, handler in handlers.items():
                 signal.signal(number, handler)
         self._finish()
+
+    def _announce(self) -> None:
+        line = (
+            f"Waiting for {self._cluster.name}: {self._failure}" if self._failure else f"Watching {self._cluster.name}."
+        )
+        print(printable(line), "Ctrl-C ends the check early.", file=sys.stderr, flush=True)
 
     def _accompany(self, command: Command, seconds: float | None) -> None:
         command.start(self._output, own_group=seconds is not None)
@@ -98,7 +108,8 @@ class LiveCheck:
             elif type(observation) is FirstListingDone:
                 self._is_listed = True
             elif type(observation) is SourceStatus and observation.source == "cluster":
-                self._is_failing = observation.state in ("failing", "forbidden")
+                is_failing = observation.state in ("failing", "forbidden")
+                self._failure = (observation.detail or observation.state) if is_failing else ""
             yield observation
 
     def _collect(self) -> Collection:

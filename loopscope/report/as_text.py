@@ -56,7 +56,7 @@ def _verdict(outcome: Outcome) -> str:
     severities = ", ".join(f"{count} {name}" for name, count in Counter(each.severity for each in findings).items())
     found = f"{counted(len(findings), 'finding')} ({severities})" if findings else "no findings"
     span = f" over {duration(outcome.seconds)}" if outcome.seconds >= 1 else ""
-    said = [f"{found} in {listed(outcome.seen, 5) or 'no objects'}{span}"]
+    said = [f"{found} in {listed(outcome.seen, 5)}{span}" if outcome.seen else f"{found}, and no objects to judge"]
     if status == 0 and findings:
         said.append(f"none reaches --fail-on {outcome.fail_on}")
     said += filter(None, [outcome.inconclusive])

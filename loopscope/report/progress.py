@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 from collectors.files import Files
 
+_SMALLEST = 1 << 20
+
 
 @contextmanager
 def showing_progress(files: Files) -> Iterator[None]:
@@ -22,7 +24,7 @@ def showing_progress(files: Files) -> Iterator[None]:
         print(erase, end="", file=sys.stderr, flush=True)
 
     thread = threading.Thread(target=show, daemon=True)
-    if files.size:  # a pipe has none
+    if files.size >= _SMALLEST:  # a pipe has no size
         thread.start()
     try:
         yield
