@@ -45,7 +45,7 @@ class Point(NamedTuple):
     symbol: str = "line-ns"
     size: float = 12
     shift: float = 0  # down from the middle of its lane, in lanes
-    choose: dict[str, str | None] | None = None  # the URL parameters that a click sets
+    link: str = ""  # where a click leads
 
 
 @dataclass

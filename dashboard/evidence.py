@@ -15,7 +15,7 @@ from diagnosis.prose import clip
 from diagnosis.times import parse_time
 
 _MOST_ITEMS, _DEEPEST = 20, 3
-_SHOWN_ELSEWHERE = ("diffs", "writerInferred", "workflows", "crdPatch", "declaration")
+_SHOWN_ELSEWHERE = ("diffs", "writerInferred", "workflows", "suspected", "crdPatch", "declaration")
 _LABELS = {
     "period": "Per object, every",
     "passengers": "Moves with it",

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from dashboard.charts import Bar, Chart, Lane, Point
 from dashboard.plots import Backdrop, edit_marks
@@ -15,7 +16,7 @@ from history.queries import TimeSeries
 from history.queries.versions import during
 
 _MOST_EXACT = 400  # marks of one sort; beyond that they are drawn as counts per bucket
-_MOST_CONDITIONS, _MOST_WRITERS = 24, 6
+_MOST_CONDITIONS, _MOST_WRITERS, _MOST_EDITS = 24, 6, 12
 _WRITER_COLOURS = ("fill-1", "fill-3", "fill-4", "fill-5")
 _BAD_OUTCOMES = ("error", "Warning", "rejected")
 _GOOD_WHEN_TRUE = ("Ready", "Available", "Healthy", "Synced", "Succeeded", "Complete", "Established", "Accepted")
@@ -47,7 +48,7 @@ def timeline(obj: StoredObject, conditions: list[queries.Lane], backdrop: Backdr
     revisions = Revision.objects.filter(during(span), object=obj, shape__is_write=True).order_by("stamp")
     exact = list(revisions.values_list("stamp", "shape__managers", "shape__fields", "shape__is_edit")[:_MOST_EXACT])
     if sum(totals.writes for totals in series.buckets[1:-1]) <= len(exact) < _MOST_EXACT:  # and none were thinned
-        writers = _exact_writes(exact)
+        writers = _exact_writes(obj, exact)
         edits = [time_of(stamp) for stamp, *_, is_edit in exact if is_edit]
     else:
         names = sum((totals.managers for totals in series.buckets), Counter[str]())
@@ -57,7 +58,7 @@ def timeline(obj: StoredObject, conditions: list[queries.Lane], backdrop: Backdr
         ]
         edits = [time + series.step / 2 for time in series.times if series.at(time).edits]
     lanes += writers[:_MOST_WRITERS]
-    backdrop.marks = edit_marks(edits) if len(edits) <= 12 else []
+    backdrop = replace(backdrop, marks=[*backdrop.marks, *edit_marks(edits if len(edits) <= _MOST_EDITS else [])])
 
     for what, label in (("reconcile", "Reconciles"), ("audit", "Audited requests"), ("event", "Events")):
         page = queries.activities(obj.id, span, what=what, limit=_MOST_EXACT)
@@ -105,7 +106,7 @@ def _writer(managers: str) -> str:
     return f"{managers} writes" if managers else "Writes"
 
 
-def _exact_writes(rows: Iterable[tuple[int, list[str], list[str], bool]]) -> list[Lane]:
+def _exact_writes(obj: StoredObject, rows: Iterable[tuple[int, list[str], list[str], bool]]) -> list[Lane]:
     by_writer = defaultdict(list)
     for stamp, managers, fields, _ in rows:
         by_writer[", ".join(managers)].append((time_of(stamp), fields))
@@ -114,8 +115,8 @@ def _exact_writes(rows: Iterable[tuple[int, list[str], list[str], bool]]) -> lis
         lanes.append(lane := Lane(_writer(name)))
         for time, fields in writes:
             hover = [f"{clock(time, precise=True)} {clip(name, 60)}", *(clip(field, 80) for field in fields[:4])]
-            choose: dict[str, str | None] = {"tab": "versions", "at": format_time(time), "against": None}
-            lane.points.append(Point(time, _WRITER_COLOURS[position % len(_WRITER_COLOURS)], hover, choose=choose))
+            link = f"/objects/{obj.id}?tab=versions&at={format_time(time)}#history"
+            lane.points.append(Point(time, _WRITER_COLOURS[position % len(_WRITER_COLOURS)], hover, link=link))
     return lanes
 
 

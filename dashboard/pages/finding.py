@@ -1,5 +1,6 @@
 """One finding: its cause, its proof and its fix."""
 
+from dataclasses import replace
 from functools import reduce
 
 from django.http import Http404, HttpRequest, HttpResponse
@@ -18,13 +19,14 @@ from dashboard.page import live_page, parameter
 from dashboard.pages.alerts import action
 from dashboard.plots import Backdrop, edit_marks, points_for, restart_marks
 from dashboard.sight import sight_of
+from dashboard.timeline import timeline
 from dashboard.viewport import Window
 from diagnosis.findings import Finding
 from diagnosis.objects import GroupKind, dig, mapping
 from diagnosis.observations.recording import to_lines
 from diagnosis.times import parse_time
 from history import queries
-from history.models import Controller, StoredFinding
+from history.models import Controller, StoredFinding, StoredObject
 
 _LONGEST_FIT = 86400
 
@@ -37,6 +39,10 @@ def finding(request: HttpRequest, id: str) -> HttpResponse:
     window = Window.of(request, sight.now, _fit(subject, sight.now))
     evidence = read_evidence(subject)
     backdrop = Backdrop.of_kind(window, sight, GroupKind.parse(subject.kind))
+    backdrop.marks = [Mark(subject.opened_at, "Opened", "The finding opened", "solid")]
+    if subject.resolved_at:
+        backdrop.marks = [*backdrop.marks, Mark(subject.resolved_at, "Resolved", dash="solid")]
+    objects = queries.objects(finding=id, cursor=parameter(request, "cursor"), limit=12)
     commands = [subject.evidence[key] for key in ("crdPatch", "declaration") if subject.evidence.get(key)]
     context = {
         "fix": reduce(lambda fix, command: fix.replace(f"`{command}`", "").replace(command, ""), commands, subject.fix),
@@ -48,7 +54,8 @@ def finding(request: HttpRequest, id: str) -> HttpResponse:
         "evidence": evidence,
         "growth": _growth(subject, evidence),
         "rate": _rate(subject, backdrop),
-        "objects": queries.objects(finding=id, cursor=parameter(request, "cursor"), limit=12),
+        "timeline": _timeline(objects.items[0], backdrop) if objects.items and "rate" not in subject.evidence else None,
+        "objects": objects,
         "controller": Controller.objects.filter(cluster=stored.cluster, name=stored.controller).first(),
         "episodes": stored.episodes.exclude(opened_at=stored.opened_at).order_by("-opened_at")[:5],
         "silenced_until": silenced_until(active_silences(), subject),
@@ -103,9 +110,7 @@ def _rate(subject: Finding, backdrop: Backdrop) -> Chart | None:
     reconciles = Curve(name, backdrop.rates(reconciled, lambda totals: totals.reconciles), "fill-2", "line")
     curves = [curve for curve in (backdrop.writes(series), reconciles) if any(rate for _, rate in curve.points)]
 
-    marks = [Mark(subject.opened_at, "Opened", "The finding opened", "solid")]
-    if subject.resolved_at:
-        marks.append(Mark(subject.resolved_at, "Resolved", dash="solid"))
+    marks = list(backdrop.marks)
     others = restart_marks(queries.restart_times(window.span, subject.cluster, subject.controller or ""))
     edits = queries.edit_times(window.span, subject.id)
     if not any(field.startswith(("spec", "data")) for field in subject.fields):  # or every write is an edit
@@ -114,8 +119,13 @@ def _rate(subject: Finding, backdrop: Backdrop) -> Chart | None:
     if time := parse_time(began.get("time")):
         marks.insert(0, Mark(time, began["what"].replace("-", " ").capitalize(), beginning(began), "dash"))
         others = [mark for mark in others if abs(mark.time - time) > series.step]
-    backdrop.marks = marks + others
-    return backdrop.chart("Rate", curves) if curves or window.zoomed or window.preset else None
+    return replace(backdrop, marks=marks + others).chart("Rate", curves) if curves else None
+
+
+def _timeline(obj: StoredObject, backdrop: Backdrop) -> Chart | None:
+    """For a fault in state rather than a loop, how one object came to it says more than a rate."""
+    chart = timeline(obj, queries.condition_lanes(obj.id, backdrop.window.span, most=200), backdrop)
+    return chart if chart.lanes else None
 
 
 def _growth(subject: Finding, evidence: Evidence) -> Chart | None:

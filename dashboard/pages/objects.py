@@ -4,8 +4,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
+from dashboard.census import HEALTHS, take_census
 from dashboard.page import live_page, parameter
-from dashboard.pages.overview import HEALTHS
 from dashboard.sight import sight_of
 from diagnosis.objects import ObjectKey
 from history import queries
@@ -31,14 +31,11 @@ def objects(request: HttpRequest) -> HttpResponse:
     )
     memberships = Member.objects.filter(object__in=page.items, finding__state="open").order_by("finding__urgency")
     worst = {row[0]: row[1:] for row in memberships.values_list("object", "finding__severity", "finding__rule")}
-    census = queries.census(cluster)
     context = {
         "sight": sight_of(request),
         "page": page,
         "rows": [(obj, worst.get(obj.id)) for obj in page.items],
-        "count": sum(each.objects for each in census),
-        "kinds": list(dict.fromkeys(str(each.kind) for each in census)),
-        "namespaces": queries.namespaces(cluster),
+        "census": take_census(cluster),
         "healths": HEALTHS,
         "presences": list(_DELETED),
     }

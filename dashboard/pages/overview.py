@@ -5,6 +5,7 @@ from collections import Counter
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from dashboard.census import take_census
 from dashboard.page import live_page, parameter
 from dashboard.pages.controllers import controller_rows
 from dashboard.pages.findings import finding_rows
@@ -12,8 +13,7 @@ from dashboard.plots import Backdrop, latest_rate, points_for, restart_marks
 from dashboard.sight import sight_of
 from history import queries
 
-HEALTHS = ("healthy", "progressing", "degraded", "suspended", "terminating", "unknown")
-_FINDINGS, _BUSIEST = 10, 6
+_FINDINGS, _BUSIEST = 15, 6
 
 
 @live_page("findings", "objects", "controllers")
@@ -31,8 +31,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     severities: Counter[str] = Counter()
     for (_, _, severity), count in queries.finding_counts(cluster).items():
         severities[severity] += count
-    census = queries.census(cluster)
-    healths = {health: sum(each.objects for each in census if each.health == health) for health in HEALTHS}
+    census = take_census(cluster)
     # A recording is over, so what came and went in it matters as much as what was left.
     found = queries.findings(cluster=cluster, state=None if sight.is_imported else "open", limit=_FINDINGS)
     context = {
@@ -40,12 +39,10 @@ def overview(request: HttpRequest) -> HttpResponse:
         "names": sight_of(request).names,
         "window": window,
         "rows": finding_rows(found.items, window),
-        "has_data": bool(census or found.items or results or (sight.clusters and not sight.impaired)),
+        "has_data": bool(census.counts or found.items or results or (sight.clusters and not sight.impaired)),
         "has_more": bool(found.next),
         "severities": severities,
-        "healths": [(health, count) for health, count in healths.items() if count],
-        "object_count": sum(healths.values()),
-        "kind_count": len({each.kind for each in census}),
+        "census": census,
         "write_rate": latest_rate(writes.points),
         "reconcile_rate": latest_rate(backdrop.rates(series, lambda totals: totals.reconciles)) if results else None,
         "counted_from": sorted({source for totals in series.buckets for source in totals.sources}),

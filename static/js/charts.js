@@ -74,7 +74,7 @@
         cliponaxis: false,
         x: points.map((point) => date(point.x)),
         y: points.map((point) => point.y),
-        customdata: points.map((point) => point.choose),
+        customdata: points.map((point) => point.link),
         marker: {
           symbol: points.map((point) => point.symbol),
           size: points.map((point) => point.size),
@@ -165,8 +165,10 @@
     plot.on("plotly_doubleclick", () => loopscope.go({ from: null, to: null }));
     plot.on("plotly_click", async ({ points: [{ customdata }] }) => {
       if (!customdata) return;
-      await loopscope.go(customdata);
-      document.getElementById("history")?.scrollIntoView({ block: "nearest" });
+      const url = new URL(customdata, location);
+      if (url.pathname !== location.pathname) return location.assign(url);
+      await loopscope.go({ against: null, cursor: null, ...Object.fromEntries(url.searchParams) });
+      document.getElementById("history")?.scrollIntoView();
     });
     plot.addEventListener("pointerleave", drawAll);
   }
