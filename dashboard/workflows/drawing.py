@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from dashboard.workflows.layout import MARGIN, Box, arrange
@@ -24,7 +25,7 @@ class Shown:
     node: Json
     is_root: bool
     on_path: bool
-    ran_early: bool
+    ran_early: float | None  # when it last did
     parents: list[str]
     x: int = 0
     y: int = 0
@@ -66,16 +67,16 @@ def shown_nodes(graph: Json) -> list[Shown]:
     """Roots first, so that a cycle is drawn from the one that its finding names."""
     names = {node["id"]: node["name"] for node in graph["nodes"]}
     roots = {each for root in graph["roots"] for each in root["cycle"] or [root["node"]]}
-    early = {each["node"] for each in graph["violations"]}
+    early = {each["node"]: parse_time(each["time"]) for each in graph["violations"]}
     parents = defaultdict(list)
     for edge in graph["edges"]:
         parents[edge["to"]].append(names[edge["from"]] + (" (suspected)" if edge["suspected"] else ""))
     nodes = [
-        Shown(node, each in roots, each in roots or node["state"] == "blocked", each in early, parents[each])
+        Shown(node, each in roots, each in roots or node["state"] == "blocked", early.get(each), parents[each])
         for node in graph["nodes"]
         for each in [node["id"]]
     ]
-    return sorted(nodes, key=lambda shown: not shown.is_root)
+    return sorted(nodes, key=lambda shown: (not shown.is_root, not shown.on_path))
 
 
 def draw(graph: Json, nodes: list[Shown]) -> Drawing:
@@ -86,6 +87,7 @@ def draw(graph: Json, nodes: list[Shown]) -> Drawing:
         for edge in graph["edges"]
         if (ends := (edge["from"], edge["to"]))[0] in by_id and ends[1] in by_id
     }
+    looks = _without_implied(looks)
     is_compact = len(nodes) >= _COMPACT_FROM
     width, height = card = _COMPACT_CARD if is_compact else _CARD
     groups = {_box(len(members), card): members for members in _group(by_id, looks)}
@@ -112,6 +114,20 @@ def draw(graph: Json, nodes: list[Shown]) -> Drawing:
 def _look(edge: Json, parent: Shown, *, ran_early: bool) -> str:
     look = "breached" if ran_early else "holding" if edge["holds"] and parent.on_path else ""
     return f"{look} suspected" if edge["suspected"] else look
+
+
+def _without_implied(looks: dict[tuple[str, str], str]) -> dict[tuple[str, str], str]:
+    """Leave out plain edges that a longer path already shows, such as one from a Flux source to every node."""
+    parents = defaultdict(set)
+    for parent, child in looks:
+        parents[child].add(parent)
+    distant: dict[str, set[str]] = {}
+    try:
+        for each in TopologicalSorter(parents).static_order():
+            distant[each] = set().union(*(parents[parent] | distant[parent] for parent in parents[each]))
+    except CycleError:
+        return looks
+    return {(parent, child): look for (parent, child), look in looks.items() if look or parent not in distant[child]}
 
 
 def _group(by_id: dict[str, Shown], looks: dict[tuple[str, str], str]) -> list[list[str]]:

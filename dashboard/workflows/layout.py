@@ -71,7 +71,8 @@ def _assign_layers(boxes: Sequence[Box], links: Sequence[Link]) -> None:
 def _route(links: Sequence[Link], layers: list[list[Box]]) -> dict[Link, list[Box]]:
     """A long edge gets a lane through each layer that it crosses, shared with the other edges of its parent."""
     lanes: dict[tuple[Box, int], Box] = {}
-    routes, steps = {}, {}
+    routes: dict[Link, list[Box]] = {}
+    steps: dict[Link, None] = {}
     for parent, child in links:
         for layer in range(parent.layer + 1, child.layer):
             if (parent, layer) not in lanes:
@@ -112,6 +113,11 @@ def _place(layers: list[list[Box]]) -> None:
             box.x, box.y, box.width = x, max(free, wanted), box.width or width
             free = box.y + box.height + _BETWEEN_BOXES
         x += width + _BETWEEN_LAYERS
+    for layer in layers[-2::-1]:  # down to the first child, or a fan's edges would all run steeply past one another
+        free = MARGIN
+        for box in layer:
+            box.y = max(box.y, free, min((each.middle for each in box.after), default=0) - box.height // 2)
+            free = box.y + box.height + _BETWEEN_BOXES
 
 
 def _forward(route: list[Box]) -> str:

@@ -22,6 +22,7 @@ _RULE = "blocked-node"
 _RECHECK_SECONDS = 15.0
 _HOPELESS = ("cycle", "missing", "failed")
 _MOST_NODES = 200
+_SEARCHES_AT_ONCE = 20  # for a nearest name, each of which reads a whole kind
 
 
 class Identity(NamedTuple):
@@ -49,8 +50,10 @@ class BlockedNode(Rule):
         self._josdk = josdk
         self._cases: dict[Identity, _Case] = {}
         self._identities: dict[Place, set[Identity]] = {}
+        self._searches = 0
 
     def assess(self, now: float) -> Iterable[Fault]:
+        self._searches = _SEARCHES_AT_ONCE
         while self._atlas.reblocked:
             self._file(self._atlas.reblocked.pop())
         for identity, case in self._cases.items():
@@ -117,7 +120,14 @@ class BlockedNode(Rule):
         if context.ending and blockage.cause in _HOPELESS and (finished or (context.profile == "ci" and not expected)):
             return 0.0
         urgent = blockage.cause in ("cycle", "failed") and not expected
-        return thresholds["afterFailure" if urgent else "after"] - self._held_for(place, blockage, now)
+        held = self._held_for(place, blockage, now)
+        left = thresholds["afterFailure" if urgent else "after"] - held
+        root = context.inventory.get(blockage.root.key) if blockage.root.key else None
+        if root and root.health.state == "degraded" and not expected:
+            # It is about to get a finding in any case, and this one says more than `not-ready` would.
+            overdue_in = thresholds["after"] - context.held_for(root.key, root.since.health, now)
+            return min(left, max(overdue_in, thresholds["afterFailure"] - held))
+        return left
 
     def _held_for(self, place: Place, blockage: Blockage, now: float) -> float:
         subject, since = place.subject, blockage.since
@@ -147,7 +157,8 @@ class BlockedNode(Rule):
         blockages = [each for _, each in sightings]
         members = sorted({key for sighting in sightings for key in _members(*sighting)})
         involved = {node.key for each in blockages for node in (each.root, *each.blocked) if node.key}
-        if first.cause == "missing" and first.root.key and now - case.nearest_sought_at > 300:
+        if first.cause == "missing" and first.root.key and self._searches and now - case.nearest_sought_at > 300:
+            self._searches -= 1
             taken = involved.__contains__ if isinstance(first.root.id, ObjectKey) else self._atlas.is_node
             case.nearest, case.nearest_sought_at = nearest_name(first.root.key, self.context.inventory, taken), now
         nearest = case.nearest if first.cause == "missing" else None

@@ -1,6 +1,6 @@
 """order-violation: a node was created or run while a parent was not ready."""
 
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -45,7 +45,7 @@ class OrderViolation(Rule):
                 for kind in dialect.gated_kinds:
                     self._dialects.setdefault(kind, []).append(dialect)
         self._passing: set[tuple[Ordered, ObjectKey]] = set()
-        self._passed_until: dict[tuple[Ordered, ObjectKey], float] = {}
+        self._passed_until: OrderedDict[tuple[Ordered, ObjectKey], float] = OrderedDict()
         self._unsettled: list[tuple[float, Ordered, Run]] = []
         self._cases: dict[tuple[GroupKind, str], _Case] = {}
 
@@ -59,6 +59,7 @@ class OrderViolation(Rule):
             elif gate in self._passing:
                 self._passing.remove(gate)
                 self._passed_until[gate] = change.time
+                self._passed_until.move_to_end(gate)
             if change.is_write and change.event != "deleted":
                 self._unsettled += [(change.time, dialect, run) for run in dialect.runs(change)]
 
@@ -94,8 +95,8 @@ class OrderViolation(Rule):
             for parent in dialect.parents(run, self._atlas.view(now)):
                 if self._was_unready(dialect, parent, time, settle):
                     self._atlas.report(Breach(Place(dialect, run.subject), "", EarlyRun(time, run.node, parent, now)))
-        if self._passed_until:
-            self._passed_until = {gate: time for gate, time in self._passed_until.items() if now - time < 600}
+        while self._passed_until and now - next(iter(self._passed_until.values())) > _REPORTED_SECONDS:
+            self._passed_until.popitem(last=False)
 
     def _was_unready(self, dialect: Ordered, parent: Node, time: float, settle: float) -> bool:
         if parent.key is None or parent.state in PASSING or parent.state == "unknown":

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from diagnosis.workflows.graph import Graph, Node, NodeId, State
 
 _STATES_KEPT = 8
+_NOTICED_WITHIN = 30.0  # an older claim is about some earlier state of the object
 
 
 @dataclass(slots=True)
@@ -40,7 +41,7 @@ def _since(node: Node, timeline: Timeline, now: float) -> float | None:
     has_stalled = (state, node.state) == ("running", "not-ready")  # which dates from its last progress
     if state == node.state or (has_stalled and node.since):
         return min(max(since or 0.0, node.since or 0.0), now) or None
-    return now
+    return min(node.since, now) if node.since and node.since > max(since or 0.0, now - _NOTICED_WITHIN) else now
 
 
 def _bridge_retries(node: Node, timeline: Timeline, edited: Callable[[Node], float]) -> None:

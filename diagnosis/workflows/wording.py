@@ -44,7 +44,7 @@ def blocked_summary(
     if lasting:
         blocked = f"{who} {'has' if is_one else 'have'} been blocked{lasting}"
     if blockage.cycle:
-        return f"{blocked} by a dependency cycle: {_ring(blockage.cycle)}."
+        return f"{blocked} by a dependency cycle, where each waits on the next: {_ring(blockage.cycle)}."
     sentence = f"{blocked}{', probably' if suspected else ''} by {_label(root)}, which {_STATES[blockage.cause]}"
     if root.message and not (blockage.cause == "missing" and isinstance(root.id, ObjectKey)):
         sentence += f": {clip(root.message).rstrip('.')}"
@@ -64,8 +64,8 @@ def blocked_fix(blockage: Blockage, nearest: ObjectKey | None, declaration: str)
 def early_summary(run: EarlyRun, members: Sequence[ObjectKey], count: int, *, suspected: bool) -> str:
     who = _label(run.node) if isinstance(run.node.id, ObjectKey) else f"{run.node.name} of {_subjects(members)}"
     state = {"missing": "was missing", "failed": "had failed"}.get(run.parent.state, "was not ready")
-    when = f"at {clock(run.time)}" if count == 1 else f"{count:,} times, last at {clock(run.time)}"
-    return f"{who} ran while its {'suspected ' if suspected else ''}parent {_label(run.parent)} {state}: {when}."
+    when = f"at {clock(run.time)}" if count == 1 else f"{count:,} times and last at {clock(run.time)}"
+    return f"{who} ran while its {'suspected ' if suspected else ''}parent {_label(run.parent)} {state}, {when}."
 
 
 def early_fix(run: EarlyRun, declaration: str) -> str:

@@ -53,9 +53,10 @@ class Crossplane(ObjectDialect):
 def _references(obj: Json) -> list[Json]:
     spec = mapping(obj.get("spec"))
     composed = mappings(dig(spec, "crossplane", "resourceRefs") or spec.get("resourceRefs"))
-    is_crossplane = any(key.startswith(("composit", "crossplane")) for key in spec) or "Synced" in conditions_of(obj)
-    references = composed or mappings([spec.get("resourceRef")])
-    return [each for each in references if each.get("apiVersion") and each.get("kind")] if is_crossplane else []
+    # Many kinds that are not claims have a `resourceRef` too.
+    is_claim = any(key.startswith("composit") for key in spec) or "Synced" in conditions_of(obj)
+    references = composed or mappings([spec.get("resourceRef")] if is_claim else [])
+    return [each for each in references if each.get("apiVersion") and each.get("kind")]
 
 
 def _own_state(tracked: Tracked, obj: Json, view: View) -> Node:

@@ -1,6 +1,5 @@
 """Graphs declared in the configuration, over live objects and, for nodes with a Java class, the operator's log."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -10,9 +9,10 @@ from diagnosis.context import Context
 from diagnosis.inventory import Tracked
 from diagnosis.objects import SECRET, GroupKind, Json, ObjectKey, dig, mapping, mappings, text
 from diagnosis.times import parse_time
-from diagnosis.workflows.config import DeclaredNode, DeclaredObject
+from diagnosis.workflows.config import DeclaredNode
 from diagnosis.workflows.dialect import Ordered, Run
 from diagnosis.workflows.dialects.josdk.reader import Josdk
+from diagnosis.workflows.dialects.roles import Roles
 from diagnosis.workflows.graph import Graph, Node, NodeId, by_id
 from diagnosis.workflows.view import View, object_node
 
@@ -26,9 +26,7 @@ class Declared(Ordered):
         super().__init__(context)
         self._josdk = josdk
         self._nodes: defaultdict[GroupKind, dict[str, DeclaredNode]] = defaultdict(dict)
-        self._patterns: defaultdict[GroupKind, list[tuple[re.Pattern[str], GroupKind, DeclaredNode]]] = defaultdict(
-            list
-        )
+        self._roles_by_kind: defaultdict[GroupKind, Roles] = defaultdict(Roles)
         for workflow in context.config.workflows:
             primary = workflow.primary.group_kind
             context.wanted.setdefault(primary, False)
@@ -37,16 +35,18 @@ class Declared(Ordered):
                 if node.object:
                     kind = node.object.group_kind
                     context.wanted[kind] = context.wanted.get(kind, False) or (kind == SECRET and bool(node.ready_when))
-                    self._patterns[kind].append((_pattern(node.object), primary, node))
-        self.kinds, self.gated_kinds = frozenset(self._nodes), frozenset(self._patterns)
+                    self._roles_by_kind[kind].add(primary, node, node.object.name)
+        self.kinds, self.gated_kinds = frozenset(self._nodes), frozenset(self._roles_by_kind)
+        self._has_branches = any(node.when for nodes in self._nodes.values() for node in nodes.values())
 
     def read(self, subject: ObjectKey, view: View) -> Graph | None:
         primary = view.get(subject)
         if primary is None:
+            self._josdk.forget(subject)
             return None
         nodes = self._from_objects(subject, primary, view)
         graph = Graph(nodes, paused=primary.health.state in ("suspended", "terminating"))
-        if logged := self._josdk.logged_graph(subject):
+        if logged := self._josdk.logged_graph(subject, view):
             graph.declaration = logged.declaration
             for node in logged.nodes.values():
                 tracked = view.get(key) if node.id in nodes and (key := nodes[node.id].key) else None
@@ -63,9 +63,10 @@ class Declared(Ordered):
                 yield Run(primary, Node(node.name, node.name, "running", kind=change.key.kind, key=change.key))
 
     def parents(self, run: Run, view: View) -> list[Node]:
-        nodes = self._from_objects(run.subject, view.get(run.subject), view)
-        node = nodes[run.node.id]
-        return [] if node.state == "skipped" else [nodes[parent] for parent in node.parents]
+        declared, primary = self._nodes[run.subject.group_kind], view.get(run.subject)
+        if self._has_branches and self._from_objects(run.subject, primary, view)[run.node.id].state == "skipped":
+            return []
+        return [_node(declared[name], run.subject, primary, view) for name in declared[run.node.name].depends_on]
 
     def _from_objects(self, subject: ObjectKey, primary: Tracked | None, view: View) -> dict[NodeId, Node]:
         declared = self._nodes[subject.group_kind]
@@ -80,16 +81,13 @@ class Declared(Ordered):
     def _roles(self, change: Change) -> Iterable[tuple[ObjectKey | None, DeclaredNode]]:
         """Each node that this object may be, with its primary if that can be told."""
         key = change.key
-        for pattern, kind, node in self._patterns[change.tracked.kind]:
-            if node.object and (match := pattern.fullmatch(key.name)):
-                owners = [text(owner.get("name")) for owner in _owners(change.new, kind)]
-                name = match.groupdict().get("name") or next(iter(owners), "")
-                candidates = [ObjectKey(*kind, namespace, name) for namespace in (key.namespace, "")]
-                primary = next(
-                    filter(self.context.inventory.get, candidates), candidates[0] if name in owners else None
-                )
-                is_match = primary and node.object.key_for(primary).name == key.name
-                yield primary if is_match else None, node
+        for (kind, node, _), name in self._roles_by_kind[change.tracked.kind].of(key.name):
+            owners = [text(owner.get("name")) for owner in _owners(change.new, kind)]
+            name = name or next(iter(owners), "")
+            candidates = [ObjectKey(*kind, namespace, name) for namespace in (key.namespace, "")]
+            primary = next(filter(self.context.inventory.get, candidates), candidates[0] if name in owners else None)
+            is_match = primary and node.object and node.object.key_for(primary).name == key.name
+            yield primary if is_match else None, node
 
     def _is_work(self, change: Change, primary: ObjectKey) -> bool:
         """A creation, or an edit by whoever made the object a child: others may edit it in any order."""
@@ -107,11 +105,6 @@ class Declared(Ordered):
             and bool(_owners(change.new, primary.group_kind))
             and not adopters.isdisjoint(change.managers)
         )
-
-
-def _pattern(declared: DeclaredObject) -> re.Pattern[str]:
-    escaped = re.escape(declared.name).replace(r"\{name\}", "(?P<name>.+)", 1)
-    return re.compile(escaped.replace(r"\{name\}", "(?P=name)").replace(r"\{namespace\}", ".+"))
 
 
 def _owners(obj: Json, kind: GroupKind) -> list[Json]:

@@ -182,3 +182,13 @@ def test_an_object_that_was_only_found_did_not_just_run(unready, options):
 def test_a_bad_declaration_is_refused(nodes, complaint):
     with pytest.raises(ValidationError, match=complaint):
         declare(*nodes)
+
+
+def test_a_degraded_root_is_not_reported_twice_when_the_waiting_began_later():
+    stage = declare(node("Db", kind="Database"), node("Gamma", "Db"))
+    stage.watch(SECRET)
+    stage.create("a-db", "Database", status={"conditions": [condition("Ready", "False", "NoPrimary")]})
+    stage.wait(120)
+    stage.create("a")
+    stage.wait(3600)
+    assert [(each.rule, each.root.cause) for each in stage.findings] == [("blocked-node", "not-ready")]

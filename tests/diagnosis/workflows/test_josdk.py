@@ -194,3 +194,13 @@ def test_logs_of_real_operators(release, config, expected):
     stage.end()
     assert sorted((finding.rule, finding.severity) for finding in stage.ours) == expected
     assert all(finding.root.name.startswith("Beta") for finding in stage.ours)
+
+
+@pytest.mark.parametrize(("failures", "roots"), [(1, []), (10, [("Beta", "failed", ["Gamma"])])])
+def test_below_debug_a_failure_counts_only_while_it_is_repeated(failures, roots):
+    stage = Stage({"workflows": [DECLARED["workflows"][0] | {"primary": {"kind": "Widget"}}]})
+    for attempt in range(10):
+        if attempt < failures:
+            reconcile(stage, "", failed={"com.example.BetaSecretDependent": "409 AlreadyExists"})
+        stage.wait(8)
+    assert stage.roots == roots

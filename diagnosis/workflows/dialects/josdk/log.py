@@ -47,8 +47,6 @@ class JosdkLog(Rule):
                 self._take(steps, observation)
         elif type(observation) is OperatorStarted and observation.framework == "josdk":
             self._workflows[observation.controller].restart(observation.version)
-        if type(observation) is Reconciled and observation.outcome == "success" and self._josdk.latest:
-            self._recover(observation)
 
     def _take(self, steps: list[NodeLogged], end: Reconciled) -> None:
         kind = self._kind(end, [step.node for step in steps] or list(end.failed_nodes))
@@ -70,13 +68,6 @@ class JosdkLog(Rule):
             self._convict(workflow, *each, now=end.time)
         if done.started and done.named(*_UNREADY):
             self._doubtful[workflow].append((subject, done))
-
-    def _recover(self, end: Reconciled) -> None:
-        """Below DEBUG only failures name a node, so a plain success is all that ends one."""
-        subject = ObjectKey(*self._kind(end, []), end.namespace, end.name)
-        if (latest := self._josdk.latest.get(subject)) and latest[1].time < end.time and not latest[1].started:
-            self._josdk.forget(subject)
-            self._touch([subject])
 
     def _kind(self, end: Reconciled, classes: Sequence[str]) -> GroupKind:
         named = self._kinds.named(end.kind, end.group) if end.kind else None

@@ -57,6 +57,8 @@ class Names:
 @dataclass(slots=True)
 class Pass:
     time: float
+    has_steps: bool
+    exhausted: bool
     outcomes: dict[str, Claim]
     started: dict[str, float]
     edges: defaultdict[str, list[str]]  # from each parent that was ready to its children
@@ -70,7 +72,7 @@ class Pass:
 def read_pass(steps: Sequence[NodeLogged], end: Reconciled, names: Names, declared: Sequence[DeclaredNode]) -> Pass:
     instances = list(dict.fromkeys(each for step in steps for each in (step.parent, step.node) if each))
     name_of = names.assign(instances, declared)
-    done = Pass(end.time, {}, {}, defaultdict(list))
+    done = Pass(end.time, bool(steps), end.exhausted, {}, {}, defaultdict(list))
     furthest: dict[str, NodeLogged] = {}
     for step in steps:
         name = name_of[step.node]

@@ -9,6 +9,7 @@ from diagnosis.workflows.graph import Claim, Graph, Node, NodeId
 from diagnosis.workflows.view import View
 
 _FORGOTTEN_AFTER = 86400.0  # by default the SDK reconciles every object at least every ten hours
+_RETRIED_WITHIN = 45.0
 _LOG_LEAD = 30.0  # how far the log may be ahead of the watch
 
 
@@ -22,13 +23,8 @@ class Josdk(Dialect):
         self._declared_kinds = {workflow.primary.group_kind for workflow in context.config.workflows}
 
     def read(self, subject: ObjectKey, view: View) -> Graph | None:
-        if subject not in self.latest:
-            return None
-        is_live, time = view.get(subject) is not None, self.last_pass(subject)
-        is_gone = not is_live and view.watching(subject) and view.has_passed(time + _LOG_LEAD)
-        if is_gone or view.has_passed(time + _FORGOTTEN_AFTER):
-            self.forget(subject)
-        return None if is_live and subject.group_kind in self._declared_kinds else self.logged_graph(subject)
+        is_declared = view.get(subject) is not None and subject.group_kind in self._declared_kinds
+        return None if is_declared else self.logged_graph(subject, view)
 
     def forget(self, subject: ObjectKey) -> None:
         if subject in self.latest:
@@ -42,8 +38,9 @@ class Josdk(Dialect):
         watching = self.context.coverage.watching(subject.group_kind, subject.namespace)
         return subject in self.latest or not watching or self.context.inventory.get(subject) is None
 
-    def logged_graph(self, subject: ObjectKey) -> Graph | None:
-        if subject not in self.latest:
+    def logged_graph(self, subject: ObjectKey, view: View) -> Graph | None:
+        if subject not in self.latest or _is_outdated(subject, self.latest[subject][1], view):
+            self.forget(subject)
             return None
         workflow, done = self.latest[subject]
         parents = workflow.parents()
@@ -66,3 +63,14 @@ class Josdk(Dialect):
             nodes[name].parents += suspects
             nodes[name].suspected = frozenset(suspects)
         return Graph(nodes, declaration=workflow.declaration(subject.group_kind, guesses) if guesses else "")
+
+
+def _is_outdated(subject: ObjectKey, done: Pass, view: View) -> bool:
+    tracked = view.get(subject)
+    if tracked is None and view.watching(subject) and view.has_passed(done.time + _LOG_LEAD):
+        return True
+    if not done.has_steps:  # below DEBUG a success logs nothing, so a failure that is not repeated has passed
+        is_edited = tracked is not None and tracked.since.edited > done.time
+        if is_edited or (not done.exhausted and view.has_passed(done.time + _RETRIED_WITHIN)):
+            return True
+    return view.has_passed(done.time + _FORGOTTEN_AFTER)
