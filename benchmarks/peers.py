@@ -23,7 +23,8 @@ _OBJECTS, _CLIENTS, _RATE = 150, 25, 135
 _WATCH = f"""
 from kubernetes import client, config, watch
 config.load_kube_config()
-for event in watch.Watch().stream(client.CustomObjectsApi().list_cluster_custom_object, "{storm.GROUP}", "v1", "exchanges"):
+api = client.CustomObjectsApi()
+for event in watch.Watch().stream(api.list_cluster_custom_object, "{storm.GROUP}", "v1", "exchanges"):
     print(event["object"]["metadata"]["name"], flush=event["type"] == "ADDED")
 """
 _KOPF = f"""

@@ -11,7 +11,7 @@ from diagnosis.generations import generation_of, observed_generation, status_rai
 from diagnosis.objects import GroupKind, Json, dig, integer, mapping, mappings, text
 from diagnosis.prose import clip
 from diagnosis.times import parse_time
-from diagnosis.vocabulary import Tone, tells_of_failure, tone_of, words_of
+from diagnosis.vocabulary import Tone, polarity_of, tells_of_failure, tone_of, words_of
 
 State = Literal["healthy", "progressing", "degraded", "suspended", "terminating", "unknown"]
 
@@ -94,11 +94,11 @@ def _conditions(conditions: list[Condition], phases: list[Health]) -> Iterator[H
 
 def _is_at_work(condition: Condition) -> bool:
     """A Deployment's `Progressing` stays true when it is done, and says so in its reason."""
-    return condition.status == "True" and tone_of(condition.type) == "busy" and tone_of(condition.reason) != "good"
+    return condition.status == "True" and polarity_of(condition.type) == "busy" and tone_of(condition.reason) != "good"
 
 
 def _state_of(condition: Condition, *, summarised: bool, busy: bool) -> State | None:
-    tone, reason = tone_of(condition.type), tone_of(condition.reason)
+    tone, reason = polarity_of(condition.type), tone_of(condition.reason)
     if tone == "busy":
         if condition.status == "False":
             return "degraded" if reason == "bad" and "not" not in words_of(condition.reason) else None

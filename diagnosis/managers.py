@@ -1,5 +1,6 @@
 """Who wrote a field, inferred from `managedFields`."""
 
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
@@ -16,7 +17,11 @@ def managed_fields(obj: Json | None) -> list[Json]:
 
 def writers_of(delta: Delta, before: list[Json], after: list[Json]) -> tuple[str, ...]:
     """The managers that own the changed field. A removal has no owner, so it goes to whoever else left a mark."""
-    owners = [entry for entry in after if _owns(entry.get("fieldsV1"), delta.path)]
+    path = delta.path
+    if delta.op == "reorder":  # nobody owns the order of a keyed list, only that of an atomic one
+        path = (*path, "an atomic list")
+    is_gone = delta.op == "remove" and all(isinstance(step, str) for step in path)
+    owners = [] if is_gone else [entry for entry in after if _owns(entry.get("fieldsV1"), path)]
     if len(owners) > 1:
         owners = [entry for entry in owners if entry not in before] or _latest(owners)
     elif not owners:
@@ -27,6 +32,15 @@ def writers_of(delta: Delta, before: list[Json], after: list[Json]) -> tuple[str
 def writers_of_object(before: list[Json], after: list[Json]) -> tuple[str, ...]:
     """The managers behind a write that has no changed field to go by, such as a creation."""
     return _names(_stamped(before, after) or [entry for entry in after if entry not in before])
+
+
+def likely_writer(obj: Json, section: str, besides: Collection[str]) -> str | None:
+    """For a write that left no trace: the one controller that has written this part of the object, if there is one."""
+    entries = [entry for entry in managed_fields(obj) if not text(entry.get("manager")).startswith("kubectl")]
+    for candidates in ([entry for entry in entries if _owns(entry.get("fieldsV1"), (section,))], entries):
+        if names := [name for name in _names(candidates) if name not in besides]:
+            return names[0] if len(names) == 1 else None
+    return None
 
 
 def status_managers(obj: Json) -> list[str]:

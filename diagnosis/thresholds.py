@@ -16,8 +16,8 @@ _LOOP: dict[str, float | tuple[float, float]] = {
 }
 
 THRESHOLDS: dict[str, dict[str, float | tuple[float, float]]] = {
-    "transition-time-rewrite": _LOOP | {"repeats": (3, 2)},
-    "volatile-field": _LOOP | {"repeats": 6},
+    "transition-time-rewrite": _LOOP | {"repeats": 2},
+    "volatile-field": _LOOP | {"repeats": (4, 6)},
     "unstable-order": _LOOP | {"repeats": 3},
     "field-fight": _LOOP | {"repeats": 4},
     "status-flap": _LOOP | {"repeats": (6, 5)},

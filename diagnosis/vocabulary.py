@@ -28,6 +28,10 @@ _TONES: dict[Tone, str] = {
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 
 
+def word_set(listing: str) -> frozenset[str]:
+    return frozenset(listing.split())
+
+
 @lru_cache(4096)
 def words_of(name: str) -> tuple[str, ...]:
     """`lastSyncTime`, `last_sync_time` and `LAST SYNC TIME` all give last, sync, time."""
@@ -41,6 +45,15 @@ def tone_of(phrase: str) -> Tone | None:
     if not _NEGATIONS.isdisjoint(words):  # `NoErrors` is good, `NotReady` and `NotFound` are bad
         return "busy" if "busy" in tones else "good" if "bad" in tones else None if "paused" in tones else "bad"
     return next((tone for tone in _TONES if tone in tones), None)
+
+
+@lru_cache(4096)
+def polarity_of(condition_type: str) -> Tone | None:
+    """A type is a statement, so its last word decides: `ErrorBudgetAvailable` is good when true."""
+    words = words_of(condition_type)
+    if words and _TONE_OF.get(words[-1]) == "good" and _NEGATIONS.union(["for"]).isdisjoint(words):
+        return "good"
+    return tone_of(condition_type)
 
 
 def tells_of_failure(message: str) -> bool:

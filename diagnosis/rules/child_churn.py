@@ -18,10 +18,13 @@ from diagnosis.rule import Rule
 from diagnosis.rules.loops.origin import Origin, origin_of
 from diagnosis.rules.loops.pace import LONGEST_PERIOD, Pace
 from diagnosis.times import format_time
-from diagnosis.vocabulary import words_of
+from diagnosis.vocabulary import word_set, words_of
 
 _SUFFIX = re.compile(r"(?:[-.](?:[^-.]*\d[^-.]*|[^-.aeiou]{5,}))+$|\d+$")
-_NOT_A_COUNT = frozenset({"port", "seconds", "timeout", "interval", "period", "user", "group", "mode", "ms", "ttl"})
+_NOT_A_COUNT = word_set(
+    """port timeout interval period ttl ms seconds minutes hours days bytes mb gb mi gi memory cpu storage user group
+    uid gid id mode version percent priority weight"""
+)
 _LARGEST_COUNT = 5000
 _RECREATED_FIX = (
     "Update the child in place, and delete it only when an immutable field really differs; compare just the fields "
@@ -124,11 +127,13 @@ class ChildChurn(Rule):
         backlogged = brood.owner.kind in self.context.backlogged and pace.last - pace.first >= limits["after"]
         if pace.count < limits["repeats"] or not (backlogged or pace.brisk_for(limits["period"]) >= limits["after"]):
             return False
+        asked = _largest_count(inventory.read(brood.owner).get("spec"))
         if not brood.is_recreating:
-            return brood.created - brood.deleted > _largest_count(inventory.read(brood.owner).get("spec"))
+            return brood.created - brood.deleted > asked
         # A rollout replaces each child once, perhaps after creating it once.
         living = sum(child.kind == kind for child in inventory.children(brood.owner))
-        return brood.deleted > living + 1
+        each_is_new = len(brood.children) >= min(pace.count, MOST_OBJECTS)
+        return brood.deleted > max(living + 1, asked if each_is_new else 0)
 
     def _describe(self, kind: GroupKind, broods: list[_Brood]) -> Fault:
         first, owners = broods[0], [brood.owner.key for brood in broods]

@@ -24,6 +24,7 @@ def conditions(*entries):
         ({}, conditions(condition(), condition("Synced", "False", "ReconcileError")), "degraded"),
         ({}, conditions(condition(), condition("Synced", "False", "ReconcilePaused")), "suspended"),
         ({}, conditions(condition(), condition("BackupsEnabled", "False")), "healthy"),
+        ({}, conditions(condition(), condition("ErrorBudgetAvailable")), "healthy"),
         ({}, conditions(condition(), condition("DeprecationWarning")), "healthy"),
         ({}, conditions({"type": "ComparisonError", "message": "no such path"}), "degraded"),
         ({}, conditions(condition("Available"), condition("Progressing", reason="NewReplicaSetAvailable")), "healthy"),

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from diagnosis.changes import Change
 from diagnosis.objects import Json, mapping
 from diagnosis.paths import Path
-from diagnosis.rules.loops.nature import MISSING, Nature, comparable, nature_of
+from diagnosis.rules.loops.nature import MISSING, Nature, Setting, comparable, nature_of
 from diagnosis.rules.loops.pace import Pace
 
 _VALUES_KEPT = 12
@@ -41,7 +42,7 @@ class Field:
         if len(self.writers) > _VALUES_KEPT:
             del self.writers[0]
 
-    def note_value(self, old: Any, new: Any, obj: Json) -> None:
+    def note_value(self, old: Any, new: Any, change: Change) -> None:
         count = self.pace.count
         if self.is_settled_clock and type(new) is type(old) is str and len(new) == len(old) < 40:
             self.values.clear()  # a settled timestamp, the commonest case by far, needs no further look
@@ -53,12 +54,19 @@ class Field:
             return
         if len(self.values) > 2:
             key = next((step for step in reversed(self.path) if isinstance(step, str)), "")
-            few_values = self._seen is not None and len(self._seen) <= _FEW_VALUES and self._is_periodic()
             # What the field held before the run began tells nothing of the run.
             values = _where_they_differ(self.values[1:] if len(self.values) > 3 else self.values)
-            siblings = _holder(obj, self.path) | {f"spec {name}": v for name, v in mapping(obj.get("spec")).items()}
-            contested = len(self.managers) > 1
-            self.nature = nature_of(key, values, siblings, self.pace.last, few_values=few_values, contested=contested)
+            self.nature = nature_of(key, values, self._setting(change))
+
+    def _setting(self, change: Change) -> Setting:
+        spec = {f"spec {name}": value for name, value in mapping(change.new.get("spec")).items()}
+        return Setting(
+            now=change.time,
+            siblings=_holder(change.new, self.path) | spec,
+            is_busy=change.tracked.health.state == "progressing",
+            is_contested=len(self.managers) > 1,
+            has_few_values=self._seen is not None and len(self._seen) <= _FEW_VALUES and self._is_periodic(),
+        )
 
     def _add(self, value: Any) -> None:
         self.values.append(comparable(value))

@@ -95,6 +95,8 @@ def _is_defect(members: list[Member]) -> bool:
     verdict = members[0].verdict
     if verdict.cause.nature is not Nature.RANDOM:
         return verdict.rule == "field-fight" or _is_never_intended(verdict)
+    if verdict.cause.path[0] == "spec" and not members[0].trail.tracked.owner_uids:
+        return False  # releases
     # A commit looks random too, but it comes from outside and reaches many objects alike.
     latest = [member.verdict.cause.values[-1] for member in members if member.verdict.cause.values]
     names_a_commit = not {"revision", "commit", "digest"}.isdisjoint(words_of(str(verdict.cause.path[-1])))

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from enum import Enum
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
 from diagnosis.objects import Json
 from diagnosis.prose import mask
 from diagnosis.times import parse_time
-from diagnosis.vocabulary import tells_of_failure, words_of
+from diagnosis.vocabulary import tells_of_failure, word_set, words_of
 
 
 class Nature(Enum):
@@ -54,25 +54,25 @@ _SEPARATORS = re.compile(r"[\n,;\s\[\]{}()]+")
 _DAY = 86400
 
 
-def _words(listing: str) -> frozenset[str]:
-    return frozenset(listing.split())
-
-
-_PROGRESS_WORDS = _words(
+_PROGRESS_WORDS = word_set(
     """progress percent percentage done completed complete finished processed copied transferred synced migrated
     restored uploaded downloaded scanned written remaining left ready updated available succeeded replicas step epoch
     current index backed"""
 )
-_END_WORDS = _words("total desired expected target goal completions")
-_MEASURE_WORDS = _words(
+_END_WORDS = word_set("total desired expected target goal completions")
+_MEASURE_WORDS = word_set(
     """bytes size usage used utilization load lag latency offset rate temperature memory cpu connections messages
     requests queue depth free capacity average height"""
 )
-_COUNT_WORDS = _words(
+_COUNT_WORDS = word_set(
     "count counter attempt attempts retry retries failures revision sequence seq serial version nonce"
 )
-_ID_WORDS = _words("id uid uuid nonce seed random rand salt hash checksum token port")
-_SPAN_WORDS = _words("duration elapsed took age uptime")
+_PASS_WORDS = word_set(
+    """attempt attempts retry retries try tries failures reconcile reconciles reconciliation reconciliations sync syncs
+    poll polls check checks pass passes counter revision version sequence nonce"""
+)
+_ID_WORDS = word_set("id uid uuid nonce seed random rand salt hash checksum token port")
+_SPAN_WORDS = word_set("duration elapsed took age uptime")
 
 
 def is_reordering(old: Any, new: Any) -> bool:
@@ -106,31 +106,36 @@ def comparable(value: Any) -> Any:
     return value
 
 
-def nature_of(
-    key: str, values: Sequence[Any], siblings: Json, now: float, *, few_values: bool, contested: bool
-) -> Nature:
-    """`values` are the latest, oldest first; `siblings` are the fields beside this one and its namesakes in spec.
+class Setting(NamedTuple):
+    """What is known of a field, beside its latest values."""
 
-    `few_values` says that the whole run has gone round two or three values; `contested`, that it has several writers.
-    """
+    now: float
+    siblings: Json  # the fields beside it, and those of the spec
+    is_busy: bool  # the object says that it is progressing
+    is_contested: bool  # it has several writers
+    has_few_values: bool  # its whole run has gone round two or three values
+
+
+def nature_of(key: str, values: Sequence[Any], setting: Setting) -> Nature:
+    """`values` are the latest, oldest first."""
     words = frozenset(words_of(key))
     if "generation" in words and not words.isdisjoint(("observed", "reconciled", "applied")):
         return Nature.GENERATION
-    if contested and _keeps_coming_back(values):
+    if setting.is_contested and _keeps_coming_back(values):
         return Nature.REVERSAL
     present = [value for value in values if value is not None and value != MISSING]
     if all(type(value) in (int, float) for value in present):
-        if _returns(values) and few_values:
+        if _returns(values) and setting.has_few_values:
             return Nature.REVERSAL
-        return _of_numbers(words, present, siblings, now) if len(present) == len(values) else Nature.NEWS
+        return _of_numbers(words, present, setting) if len(present) == len(values) else Nature.NEWS
     texts = [str(value) for value in values]
     if _returns(texts):
         is_quantity = len({_NUMBER.sub("#", each) for each in texts}) == 1
-        return Nature.MEASUREMENT if is_quantity and not few_values else Nature.REVERSAL
+        return Nature.MEASUREMENT if is_quantity and not setting.has_few_values else Nature.REVERSAL
     masked = [mask(each) for each in texts]
     if all(old != new for old, new in pairwise(masked)) and _returns(masked) and len(set(masked)) <= 3:
         return Nature.REVERSAL  # between states that each carry a fresh time or id
-    return _of_texts(words, texts, siblings, now) if len(present) == len(values) else Nature.NEWS
+    return _of_texts(words, texts, setting) if len(present) == len(values) else Nature.NEWS
 
 
 def _returns(values: Sequence[Any]) -> bool:
@@ -144,18 +149,24 @@ def _keeps_coming_back(values: Sequence[Any]) -> bool:
     return len(values) >= 5 and any(len(set(values[start::2])) == 1 for start in (0, 1))
 
 
-def _of_numbers(words: frozenset[str], numbers: Sequence[float], siblings: Json, now: float) -> Nature:
+def _of_numbers(words: frozenset[str], numbers: Sequence[float], setting: Setting) -> Nature:
     steps = [new - old for old, new in pairwise(numbers)]
     rising, falling = all(step > 0 for step in steps), all(step < 0 for step in steps)
     measured = not words.isdisjoint(_MEASURE_WORDS)
-    if rising and not measured and any(abs(numbers[-1] / unit - now) < 30 * _DAY for unit in (1, 1e3, 1e6, 1e9)):
+    if (
+        rising
+        and not measured
+        and any(abs(numbers[-1] / unit - setting.now) < 30 * _DAY for unit in (1, 1e3, 1e6, 1e9))
+    ):
         return Nature.CLOCK
     if not words.isdisjoint(_SPAN_WORDS):
         return Nature.CLOCK if rising else Nature.PASSENGER
     if not (rising or falling):
         scattered = min(numbers) > 1e6 and max(numbers) > 2 * min(numbers) and not measured
         return Nature.RANDOM if scattered or not words.isdisjoint(_ID_WORDS) else Nature.MEASUREMENT
-    if falling or not words.isdisjoint(_PROGRESS_WORDS) or _has_end(words, siblings, numbers[-1]):
+    if falling or not words.isdisjoint(_PROGRESS_WORDS) or _has_end(words, setting.siblings, numbers[-1]):
+        return Nature.PROGRESS
+    if setting.is_busy and words.isdisjoint(_PASS_WORDS):
         return Nature.PROGRESS
     by_one = sum(step == 1 for step in steps) >= 0.7 * len(steps)
     return (
@@ -172,15 +183,16 @@ def _has_end(words: frozenset[str], siblings: Json, reached: float) -> bool:
     )
 
 
-def _of_texts(words: frozenset[str], texts: Sequence[str], siblings: Json, now: float) -> Nature:
+def _of_texts(words: frozenset[str], texts: Sequence[str], setting: Setting) -> Nature:
     if all(parse_time(each) is not None for each in texts) and words.isdisjoint(_MEASURE_WORDS):
-        return Nature.CLOCK
+        is_position = setting.is_busy and (parse_time(texts[-1]) or 0) < setting.now - _DAY  # as in replaying a log
+        return Nature.PROGRESS if is_position else Nature.CLOCK
     timeless = [_TIME.sub("", each) for each in texts]
     if len(set(timeless)) == 1:
         return Nature.CLOCK
     shapes = {_ELAPSED.sub("#s", _NUMBER.sub("#", each)) for each in timeless}
     if len(shapes) == 1:
-        return _of_numbers_in_text(words, shapes.pop(), timeless, siblings, now)
+        return _of_numbers_in_text(words, shapes.pop(), timeless, setting)
     if _TOWARD_AN_END.search(_NUMBER.sub("#", texts[-1])) and " " in texts[-1] and not tells_of_failure(texts[-1]):
         return Nature.PROGRESS
     fresh = [set(_TOKEN.findall(new)) - set(_TOKEN.findall(old)) for old, new in pairwise(timeless)]
@@ -199,7 +211,7 @@ def _is_scrambled(texts: Sequence[str]) -> bool:
     return len(texts) >= 6 and len(set(texts)) == len(texts) and len(set(map(len, texts))) == 1 and " " not in texts[0]
 
 
-def _of_numbers_in_text(words: frozenset[str], shape: str, texts: Sequence[str], siblings: Json, now: float) -> Nature:
+def _of_numbers_in_text(words: frozenset[str], shape: str, texts: Sequence[str], setting: Setting) -> Nature:
     failure = tells_of_failure(shape)
     if _ELAPSED.fullmatch(shape):
         return Nature.PASSENGER if words.isdisjoint(("age", "uptime")) else Nature.CLOCK
@@ -209,7 +221,8 @@ def _of_numbers_in_text(words: frozenset[str], shape: str, texts: Sequence[str],
         return Nature.PROGRESS
     if not failure:
         words |= frozenset(words_of(shape[:200]))
-    natures = {_of_numbers(words, column, siblings, now) for column in columns}
+    setting = setting._replace(is_busy=setting.is_busy and not failure)
+    natures = {_of_numbers(words, column, setting) for column in columns}
     if failure:  # a port, an address or a duration in an error makes each failure look new
         return (
             Nature.COUNTER

@@ -70,7 +70,7 @@ class Trail:
             noted.append(field)
             field.note_writers(writers)
             if not field.is_given:
-                field.note_value(old, new, change.new)
+                field.note_value(old, new, change)
         pattern = change.tracked.pattern
         is_whole = pattern and len(noted) == sum(step.path is not None for step in pattern)
         self._routine = (pattern, noted) if is_whole and all(field.is_settled_clock for field in noted) else _NO_ROUTINE

@@ -5,6 +5,7 @@ from typing import Any
 from diagnosis.context import Context
 from diagnosis.findings import Fault
 from diagnosis.frameworks import advise, framework_of
+from diagnosis.managers import likely_writer
 from diagnosis.objects import Json
 from diagnosis.paths import Entry, format_path
 from diagnosis.prose import clip, listed, objects_phrase, rate, writers_phrase
@@ -105,13 +106,17 @@ def describe(context: Context, loop: Loop, measure: Measure) -> Fault:
     cause, keys = witness.verdict.cause, list(loop.members)
     managers = sorted({name for member in sample for name in member.verdict.cause.managers})
     fields = list(dict.fromkeys(format_path(f.path) for member in (witness, *sample) for f in member.verdict.guilty))
+    suspect = None
+    if not managers or (loop.rule == "field-fight" and len(managers) < 2 and MISSING in cause.values[1:]):
+        suspect = likely_writer(context.inventory.read(witness.trail.tracked), str(cause.path[0]), managers)
+    deed = _deed(loop.rule, witness, managers, objects_phrase(keys), suspect)
+    managers += [suspect] if suspect else []
     framework = framework_of(context, loop.kind, managers)
     if not (loop.origin and loop.origin.what):
         first = min(measure.active, key=lambda member: abs(member.verdict.cause.pace.first - measure.since))
         since = loop.origin.time if loop.origin else measure.since
         edits = cause.path[0] in ("status", "metadata")
         loop.origin = origin_of(context, first.trail.tracked, managers, since, edits=edits)
-    deed = _deed(loop.rule, witness, managers, objects_phrase(keys))
     evidence = {
         "diffs": [write.to_json() for write in witness.trail.writes],
         "rate": round(measure.rate, 3),
@@ -148,8 +153,9 @@ def _remedy(rule: str, cause: Field) -> str:
     return "volatile-value" if cause.nature in (Nature.RANDOM, Nature.HIDDEN) else rule
 
 
-def _deed(rule: str, witness: Member, managers: list[str], objects: str) -> str:
-    cause, writer = witness.verdict.cause, writers_phrase(managers)
+def _deed(rule: str, witness: Member, managers: list[str], objects: str, suspect: str | None) -> str:
+    cause = witness.verdict.cause
+    writer = f"{suspect}, it seems," if suspect and not managers else writers_phrase(managers)
     field = format_path(cause.path)
     match cause.nature:
         case Nature.RESTAMP:
@@ -164,19 +170,20 @@ def _deed(rule: str, witness: Member, managers: list[str], objects: str) -> str:
         case Nature.HIDDEN:
             return f"{writer} seems to rewrite the data of {objects} on each pass (only metadata is watched)"
         case Nature.REVERSAL:
-            return _reversal(rule, field, _sides(cause), managers, objects)
+            return _reversal(rule, field, _sides(cause), managers, objects, suspect)
         case _:
             return f"{writer} writes {cause.nature.value} into {field} of {objects} on each pass"
 
 
-def _reversal(rule: str, field: str, sides: list[Json], managers: list[str], objects: str) -> str:
+def _reversal(rule: str, field: str, sides: list[Json], managers: list[str], objects: str, suspect: str | None) -> str:
     values = listed((_shown(side["value"]) for side in sides), most=4)
     if rule == "status-flap":
         return f"{writers_phrase(managers)} flips {field} of {objects} between {values}"
     if len(managers) > 1:
         return f"{listed(managers)} fight over {field} of {objects}, changing it between {values}"
     if any(side["value"] is None for side in sides):
-        return f"{writers_phrase(managers)} keeps setting {field} of {objects}, and an unrecorded writer removes it"
+        remover = f"{suspect}, it seems," if suspect else "an unknown writer"
+        return f"{writers_phrase(managers)} keeps setting {field} of {objects}, and {remover} removes it"
     return f"{writers_phrase(managers)} changes {field} of {objects} back and forth between {values}"
 
 

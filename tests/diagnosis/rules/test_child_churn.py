@@ -38,6 +38,7 @@ def churn(
         (lambda n: f"web-{n}", {"keep": 1000, "spec": {"port": 443}}, CHURN),
         (lambda n: f"web-{n}", {"keep": 1000, "spec": {"pools": [{"size": 20}, {"size": 20}]}}, []),
         (lambda n: f"web-{n}", {"keep": 30, "seconds": 177, "spec": {"replicas": 30}}, []),
+        (lambda n: f"task-{n}", {"spec": {"completions": 40}}, []),
         (lambda n: "part" + "a" * n, {"keep": 1000}, []),
         (lambda n: f"run-{n}", {"kind": "Job", "group": "batch"}, []),
         (lambda n: f"run-{n}", {"config": {"quirks": [{"kind": "Widget", "spawns": True}]}}, []),

@@ -120,6 +120,7 @@ FAULTS = {
         ),
         "age": (lambda n, now: status(age=f"{n // 30}m{2 * n % 60}s"), "status.age"),
         "counter": (counter, "status.reconciles"),
+        "polls while waiting": (lambda n, now: status(phase="Pending", polls=n), "status.polls"),
         "counter in an annotation": (lambda n, now: annotation(str(n)), "example.com/note"),
         "attempt in a message": (lambda n, now: ready(status="False", message=f"sync failed, attempt {n}"), "message"),
         "port in an error": (
@@ -226,6 +227,8 @@ HARMLESS = {
     "progress with no failures": lambda n, now: status(message=f"{n}/500 done, 0 failed"),
     "progress toward the spec": lambda n, now: {"spec": {"shards": 500}, **status(shards=n)},
     "percent": lambda n, now: status(progress=f"{n * 1.5}%", lastUpdate=format_time(now)),
+    "a count while in progress": lambda n, now: status(phase="InProgress", tables=n),
+    "a position in the past": lambda n, now: status(phase="Restoring", upTo=format_time(1.7e9 + 3600 * n)),
     "countdown": lambda n, now: status(pending=500 - n),
     "progress with the current item": lambda n, now: status(done=n, item=f"pvc-{digest(n)[:12]}"),
     "progress through phases": lambda n, now: status(upgraded=n // 2, total=90, phase=["Drain", "Boot"][n % 2]),
@@ -411,6 +414,18 @@ def test_a_secret_watched_as_metadata_loops_as_an_inferred_volatile_field():
         scenario.wait(2)
         scenario.touch(secret)
     assert scenario.verdicts == [("volatile-field", "warning")]
+
+
+def test_a_writer_that_only_removes_is_inferred():
+    scenario = Scenario()
+    child = scenario.create(by="operator", spec={"size": 1}, metadata={"labels": {"app": "web"}})
+    for n in range(45):
+        scenario.wait(2)
+        scenario.write(child, by=["tagger", None][n % 2], metadata={"labels": {"team": ["x", None][n % 2]}})
+    assert (
+        "tagger keeps setting metadata.labels.team of Widget shop/a, and operator, it seems,"
+        in scenario.findings[0].summary
+    )
 
 
 def test_one_empty_write_is_advice():
