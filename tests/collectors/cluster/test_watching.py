@@ -3,6 +3,8 @@
 import asyncio
 import base64
 
+import pytest
+
 from collectors.cluster import supervisor, watch
 from collectors.cluster.config import ClusterConfig
 from collectors.cluster.connection import Connection
@@ -88,6 +90,7 @@ def test_passes_on_only_what_descends_from_a_custom_resource_in_any_order_and_of
         watching.wait_object("ConfigMap", "stranger")
 
 
+@pytest.mark.slow
 def test_finds_an_unusual_child_soon_after_the_first_object_of_a_kind(corner):
     widgets = corner.install()
     with corner.watching() as watching:
