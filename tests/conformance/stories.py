@@ -10,14 +10,12 @@ def start_with_objects(operator, count=3):
 
 
 def restart_with_many_objects(operator, count=60):
-    """Created one by one, the objects come to rest. After the restart a pass over them takes more than a second."""
-    operator.start()
-    for number in range(1, count + 1):
-        reconciled = operator.reconciles
-        operator.create(f"exchange-{number}")
-        operator.wait_for_reconciles(reconciled + 2)
-        time.sleep(0.1)
+    """The first run is without the fault, so that the objects are surely at rest before the restart."""
+    operator.process.command.append("--fixed=true")
+    start_with_objects(operator, count)
+    operator.wait_for_reconciles(2 * count)
     wait_for_rest(operator)
+    operator.process.command.pop()
     operator.restart()
 
 

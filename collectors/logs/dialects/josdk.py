@@ -37,10 +37,8 @@ _NOTHING = re.compile(
     r", status=(?:null|\{\}|\w*[({\[](?:\w+=(?:null|'null'|\[\]|\{\})(?:, )?)*[)}\]])(?:, deprec|\},)"
 )
 # Shortened as `io.jav.ope` by Quarkus, and down to `i.j.o` by Logback.
-_LIBRARY = re.compile(
-    r"i(?:o)?\.(?:j|jav\w*)\.(?:o|ope\w*)\.(?!s\w*\.)|i(?:o)?\.(?:f|fab\w*|v|ver\w*|m|mic\w*|netty)\.|okhttp"
-)
-_SDK = re.compile(r"io?\.j(?:av\w*)?\.o")
+_SDK = re.compile(r"io?\.j(?:av\w*)?\.o\w*\.(?!s\w*\.)")
+_LIBRARY = re.compile(r"io?\.f\w*\.k|io?\.v(?:er|ertx)?\.c|io\.mic(?:rometer)?\.|io\.net(?:ty)?\.|okhttp")
 _UNTIL_IDLE = 10.0  # for a reconcile whose start is logged, and whose end may not be
 
 
@@ -83,9 +81,10 @@ class Josdk(Dialect):
         elif "DependentResourceNode{" in entry.message:
             if step := read_workflow_line(entry.message):
                 self._node(entry, step)
+        elif _SDK.match(entry.logger):
+            pass
         elif _LIBRARY.match(entry.logger):
-            if not _SDK.match(entry.logger):
-                return False
+            return False
         elif self._threads.controller(entry.thread) is not None:
             self._own_line(entry)
         elif not (self._seen and self._worker_line(entry)):
@@ -117,7 +116,7 @@ class Josdk(Dialect):
         """In a test, fabric8's mock server logs the requests that it answers, whatever the SDK's level."""
         if path := _STATUS_PATH.search(entry.message[:1000]):
             subject = (path[1] or "", path[2])
-            active = self._threads.only_active(entry)
+            active = self._threads.claim(entry)
             if (
                 current := active
                 if active and active.result.name in ("", path[2])
@@ -217,18 +216,18 @@ class Josdk(Dialect):
 
     def _worker_line(self, entry: Entry) -> bool:
         """A dependent's own line, from the workflow's thread pool."""
-        if "pool-" not in entry.thread and not entry.thread.isdecimal():
-            return False
-        if meaning := self.inference.meaning(entry):
-            return meaning.means == "ignore"
-        subject = subject_of_mdc(entry)
+        is_pooled, subject = entry.thread.startswith("pool-"), subject_of_mdc(entry)
         current = self._threads.of_worker(entry.thread) or self.passes.open.get(entry.thread)
-        if subject[1]:
+        if subject[1] and is_pooled:
             current = self._threads.of_object(subject)
-        elif not current and entry.thread.startswith("pool-"):
-            current = self._threads.only_active(entry)
+        elif not current and is_pooled:
+            current = self._threads.claim(entry)
+        if self.inference.meaning(entry):
+            return current is not None
         if current and not current.ended:
             current.step(entry, entry.thread)
+        elif is_pooled:
+            self._threads.hold(entry)
         return current is not None
 
     def _node(self, entry: Entry, line: WorkflowLine) -> None:

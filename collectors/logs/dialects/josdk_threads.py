@@ -14,6 +14,7 @@ _RECONCILER = re.compile(r"ReconcilerExecutor-(.{1,200})-\d+")
 _CUT_SHORT = re.compile(r"(.+)-\d+")
 _SPRING_WIDTH = 15
 _ACTIVE_SECONDS = 1.0
+_HAD_ITS_TURN = "a line from another thread"
 
 
 class Threads:
@@ -24,6 +25,7 @@ class Threads:
         self._of_object: Recent[tuple[str, str], dict[str, Pass]] = Recent()  # the latest, by controller
         self._of_worker: Recent[str, Pass] = Recent()  # the one that a pool thread last worked for
         self._latest: deque[Pass] = deque(maxlen=4)
+        self._early: deque[Entry] = deque(maxlen=50)
 
     def started(self, controller: str, kind: str) -> None:
         self.kinds[controller] = kind
@@ -57,6 +59,9 @@ class Threads:
     def remember(self, current: Pass) -> None:
         """An object is never reconciled twice at once by one controller, so this finishes its previous reconcile."""
         if current not in self._latest:
+            if self._early and not any(_is_active(each, current) for each in self._latest):
+                self._adopt_early_lines(current)
+            self._early.clear()
             self._latest.append(current)
         result = current.result
         if not result.name:
@@ -89,8 +94,23 @@ class Threads:
             for each in self._latest
             if not each.ended and each.silence_before(entry) < _ACTIVE_SECONDS and self._passes.is_open(each)
         ]
-        alike = len({(each.result.controller, each.opener) for each in active}) == 1
-        return active[-1] if alike and len(active) < 3 else None
+        return active[-1] if active and all(_HAD_ITS_TURN in each.marks for each in active[:-1]) else None
+
+    def claim(self, entry: Entry) -> Pass | None:
+        """As `only_active`, and the reconcile no longer stands in the way of later ones."""
+        if current := self.only_active(entry):
+            current.marks.add(_HAD_ITS_TURN)
+        return current
+
+    def hold(self, entry: Entry) -> None:
+        """A managed workflow runs before the reconciler, so its lines can come before their reconcile is known."""
+        self._early.append(Entry(entry.message[:1000], entry.time, entry.level, thread=entry.thread, at=entry.at))
+
+    def _adopt_early_lines(self, current: Pass) -> None:
+        early = [each for each in self._early if -current.silence_before(each) < _ACTIVE_SECONDS]
+        # One message from several threads is the mark of several objects at once.
+        if len({each.message for each in early}) == len({(each.message, each.thread) for each in early}):
+            current.steps += [(each.message, each.thread) for each in early if not each.is_problem]
 
     def _read_controller(self, thread: str) -> str | None:
         if whole := _RECONCILER.fullmatch(thread):
@@ -102,6 +122,10 @@ class Threads:
         if len(matching) == 1:
             return matching[0]
         return "" if matching or tail[1].endswith("reconciler") else None
+
+
+def _is_active(other: Pass, current: Pass) -> bool:
+    return abs((current.first or current.result.time) - (other.last or other.result.time)) < _ACTIVE_SECONDS
 
 
 def resource_id(message: str) -> tuple[str, str] | None:

@@ -167,6 +167,18 @@ def test_objects_reconciled_at_once_do_not_make_a_step_look_repeated():
     assert [each.repeated_steps for each in found] == [{}] * 5
 
 
+@pytest.mark.parametrize("is_managed", [False, True])
+def test_steps_from_the_pool_join_reconciles_that_come_one_at_a_time(is_managed):
+    log = ""
+    for number in range(4):
+        second = number * (5 if is_managed else 0.1)
+        own = line("Reconciling", second, f"ReconcilerExecutor-widgets-{number}")
+        pooled = line("Building", second, f"pool-5-thread-{number}") * 2
+        log += pooled + own if is_managed else own + pooled
+    starting = line("Starting 'widgets' controller for reconciler: a.Widgets, resource: a.Widget", thread="main")
+    assert [each.repeated_steps for each in reconciles(starting + log)] == [{"Building": 2}] * 4
+
+
 def test_two_dependents_that_log_alike_are_no_repeated_step():
     log = line("Reconciling: web") + "".join(line("Building", thread=f"pool-5-thread-{n}") for n in (1, 2))
     assert reconciles(log)[0].repeated_steps == {}
