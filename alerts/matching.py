@@ -22,7 +22,9 @@ def _as_list(value: Any) -> Any:
 
 
 Text = Annotated[str, Field(max_length=317, pattern=r"^[^\x00]*$")]  # the longest name of a label
-Patterns = Annotated[list[Text], BeforeValidator(_as_list)]
+Patterns = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=Text | list[Text])]
+
+Severities = Annotated[list[Severity], BeforeValidator(_as_list, json_schema_input_type=Severity | list[Severity])]
 
 
 class Matcher(Section):
@@ -30,7 +32,7 @@ class Matcher(Section):
 
     finding: Patterns = []
     rule: Patterns = []
-    severity: Annotated[list[Severity], BeforeValidator(_as_list)] = []
+    severity: Severities = []
     cluster: Patterns = []
     namespace: Patterns = []
     kind: Patterns = []

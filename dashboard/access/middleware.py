@@ -30,7 +30,7 @@ def _refusal(request: HttpRequest) -> HttpResponse | None:
         advice = "With no login Loopscope answers only as localhost. For another name, set access.requireLogin."
         return _refuse(request, 400, f"This Host is not served. {advice}")
     if not is_own_origin(request.headers.get("Origin"), host):
-        return _refuse(request, 403, "A page of another site may not use Loopscope.")
+        return _refuse(request, 403, "A page of another site may not use Loopscope. Behind a proxy, set externalUrl.")
     caller = vars(request)["caller"] = identify(request.headers.get("Authorization", ""), request.user)
     if request.path_info in _PUBLIC or (request.path_info == "/metrics" and settings.LOOPSCOPE_ACCESS.public_metrics):
         return None
@@ -42,10 +42,9 @@ def _refusal(request: HttpRequest) -> HttpResponse | None:
 
 
 def _ask_for_login(request: HttpRequest) -> HttpResponse:
-    if _is_for_programs(request) or "HX-Request" in request.headers:
+    if _is_for_programs(request):
         response = problem(401, "Log in, or send an API token as `Authorization: Bearer TOKEN`.")
         response["WWW-Authenticate"] = 'Bearer realm="Loopscope"'
-        response["HX-Refresh"] = "true"  # or htmx would put the login page inside the one that is open
         return response
     return redirect_to_login(request.get_full_path())
 
