@@ -27,7 +27,7 @@ _STARTING_SECONDS = 30.0  # how long to wait for /readyz, which some working ser
 _THROTTLED_TRIES = 4
 
 # asyncio gives each TLS connection a buffer of this size. Its default of 256 KiB makes 100 MB for 400 watches.
-SSLProtocol.max_size = 32 << 10  # type: ignore[misc]
+SSLProtocol.max_size = 32 << 10
 
 
 class Link:

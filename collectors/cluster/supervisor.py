@@ -27,7 +27,7 @@ from diagnosis.observations.cluster import FirstListingDone, ResumePoint, WatchL
 
 # With CRDs watched, discovery only has to notice an upgraded server. Without, it is how new kinds are found.
 _DISCOVERY_SECONDS, BLIND_DISCOVERY_SECONDS = 600.0, 5.0
-_SECONDS_PER_REQUEST = 5.0  # discovery and probes each rest this long for every request that they made
+_SECONDS_PER_REQUEST = 5.0  # the probes rest this long for every request that they made
 _FIRST_PROBE_SECONDS = 5.0  # readiness waits no longer for the probes
 _CHILDREN_APPEAR = 2.0  # how soon after an owner its operator has usually made them
 _LAST_WORDS = 0.5  # the deletions of a kind's objects travel on another stream than that of its CRD
