@@ -7,7 +7,7 @@ import orjson
 
 from collectors.logs.clock import LogClock
 from collectors.logs.entry import Entry
-from diagnosis.objects import Json, dig, mapping, mappings, text
+from diagnosis.objects import Json, dig, mapping, text
 
 _TIME = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 _LEVEL = r"(?P<level>TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|SEVERE|FINE(?:ST|R)?|CRITICAL)"
@@ -162,5 +162,5 @@ def _trace_lines(exception: Any) -> list[str]:
     while isinstance(exception, dict):
         name = text(_take(exception, "exceptionType", "className", "name", "type"))
         lines += f"{'Caused by: ' if lines else ''}{name}: {text(exception.get('message'))}".splitlines()
-        exception = dig(exception, "causedBy", "exception") or next(iter(mappings([exception.get("cause")])), None)
+        exception = dig(exception, "causedBy", "exception") or exception.get("cause")
     return lines

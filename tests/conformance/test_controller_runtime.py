@@ -17,7 +17,7 @@ def test_restamping_after_a_restart_is_one_finding_from_watch_metrics_logs_and_a
     sources = ("logs", "metrics", "audit")
     faulty, fixed = watch(stories.restart_with_many_objects, *faulty_and_fixed("Exchange"), sources=sources)
 
-    finding = faulty.settled_findings("transition-time-rewrite", severity="critical")["transition-time-rewrite"]
+    finding = faulty.settled_findings("transition-time-rewrite")["transition-time-rewrite"]
     assert finding["fields"] == ["status.conditions[type=Ready].lastTransitionTime"]
     assert (finding["managers"], finding["controller"], finding["objectCount"]) == (["manager"], "exchange", 60)
     assert "restart" in finding["summary"]

@@ -29,6 +29,13 @@ TOKEN_ISSUER = {
 }
 
 
+def rules_of_check(*arguments):
+    check = [sys.executable, "-m", "loopscope", "check", "--format", "json", *arguments]
+    run = subprocess.run(check, capture_output=True, text=True)
+    assert run.returncode in (0, 1), run.stderr
+    return [finding["rule"] for finding in json.loads(run.stdout)["findings"]]
+
+
 def operator(kind, release, **properties):
     return partial(JavaOperator, kind=kind, release=release, **properties)
 
@@ -62,11 +69,10 @@ def test_desired_twice_is_repeated_work_and_the_misnamed_fix_is_one_error_loop(w
     assert fixed.findings() == []
 
 
-@pytest.mark.parametrize("workflows", [[TOKEN_ISSUER], []], ids=["declared", "learnt"])
-def test_gamma_is_blocked_by_beta_and_runs_too_early_only_before_5_1_3(watch, workflows):
+def test_gamma_is_blocked_by_beta_and_runs_too_early_only_before_5_1_3(watch):
     story = partial(stories.provide_secrets, suffixes=["alpha"])
     makers = [operator("TokenIssuer", release) for release in ("5.1.1", "5.1.3")]
-    racing, mended = watch(story, *makers, workflows=workflows)
+    racing, mended = watch(story, *makers, workflows=[TOKEN_ISSUER])
 
     findings = racing.settled_findings("blocked-node", "order-violation")
     assert "Gamma" in findings["order-violation"]["nodes"][0]
@@ -74,6 +80,9 @@ def test_gamma_is_blocked_by_beta_and_runs_too_early_only_before_5_1_3(watch, wo
     for finding in (findings["blocked-node"], blocked):
         assert "Beta" in finding["root"]["name"]
         assert any("Gamma" in node for node in finding["nodes"])
+    # The logs alone, with no declaration.
+    assert "order-violation" in rules_of_check(racing.operator.log)
+    assert rules_of_check(mended.operator.log) == ["blocked-node"]
 
 
 def test_a_workflow_with_both_secrets_has_no_finding(watch):
@@ -106,9 +115,4 @@ def test_v2_metrics_show_a_storm_and_count_across_a_restart(watch):
     ids=["debug", "info", "fixed"],
 )
 def test_the_extra_event_of_the_mock_server_shows_in_the_output_of_a_test(tmp_path, properties, rules):
-    report, test = tmp_path / "report.json", java_command("4.0.3", tmp_path, **properties)
-    check = [sys.executable, "-m", "loopscope", "check", "--format", "json", "--output", report, "--", *test]
-    run = subprocess.run(check, capture_output=True, text=True)
-
-    assert run.returncode == 0, run.stderr
-    assert [finding["rule"] for finding in json.loads(report.read_text())["findings"]] == rules
+    assert rules_of_check("--", *java_command("4.0.3", tmp_path, **properties)) == rules

@@ -34,5 +34,6 @@ def read_trace(lines: Iterable[str]) -> tuple[str, dict[str, str]]:
 
 
 def _describe(exception: re.Match[str]) -> str:
-    message = _STATUS_DUMP.sub(lambda status: f" ({' '.join(filter(None, status.groups()))})", exception[2] or "")
+    message = (exception[2] or "")[:4000]
+    message = _STATUS_DUMP.sub(lambda status: f" ({' '.join(filter(None, status.groups()))})", message)
     return f"{exception[1]}: {message.strip()}" if message.strip() else exception[1]

@@ -195,7 +195,7 @@ class Josdk(Dialect):
         error, nodes = read_trace(lines)
         fallback = "" if current.result.error else entry.message.partition("Message: ")[2].partition(" Received")[0]
         self.passes.fail(current, entry, error or fallback)
-        current.result.failed_nodes |= {node: self.passes.safe(cause) for node, cause in nodes.items()}
+        current.result.failed_nodes |= {self._safe_node(node): self.passes.safe(cause) for node, cause in nodes.items()}
 
     def _exhausted(self, entry: Entry) -> None:
         current = self._concluding(entry, "exhausted")

@@ -7,11 +7,12 @@ from tests.collectors.logs.reading import NOON, captured, make_parser, observe, 
 
 LAYOUTS = ["", ".spring", ".logback", ".json"]
 SDK = "io.jav.ope.pro.eve.EventProcessor"
+THREAD = "ReconcilerExecutor-widgets-20"
 WEB = "ResourceID{name='web', namespace='shop'}"
 SCOPE = f"ExecutionScope{{ resource id: {WEB}, version: 7}}"
 
 
-def line(message, second=0.0, thread="ReconcilerExecutor-widgets-20", logger="com.exa.Widgets", level="INFO"):
+def line(message, second=0.0, thread=THREAD, logger="com.exa.Widgets", level="INFO"):
     return f"2026-01-01 12:00:{second:06.3f} {level:5} [{logger}] ({thread}) {message}\n".replace(".", ",", 1)
 
 
@@ -149,12 +150,41 @@ def test_quarkus_json_gives_the_kind_and_the_cause():
         "timestamp": "2026-01-01T13:00:00+01:00",
         "level": "ERROR",
         "message": f"Error during event processing {SCOPE}",
-        "threadName": "ReconcilerExecutor-widgets-20",
+        "threadName": THREAD,
         "mdc": {"resource.kind": "Widget", "resource.apiVersion": "example.com/v1"},
         "exception": {"exceptionType": "io.javaoperatorsdk.operator.OperatorException", "causedBy": cause},
     }
     (found,) = reconciles(json.dumps(record))
     assert (found.time, found.group, found.kind, found.error) == (NOON, "example.com", "Widget", "IOException: refused")
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"@timestamp": "2026-01-01T12:00:00Z", "thread_name": THREAD, "stack_trace": "java.io.IOException: refused"},
+        {
+            "@timestamp": "2026-01-01T12:00:00Z",
+            "process.thread.name": THREAD,
+            "error.stack_trace": "a.IOException: refused",
+        },
+        {
+            "instant": {"epochSecond": int(NOON), "nanoOfSecond": 0},
+            "thread": THREAD,
+            "thrown": {"name": "java.io.IOException", "message": "refused"},
+        },
+    ],
+    ids=["logstash", "ecs", "log4j"],
+)
+def test_other_json_encoders_are_read(record):
+    (found,) = reconciles(json.dumps(record | {"message": f"Error during event processing {SCOPE}"}))
+    assert (found.time, found.controller, found.error) == (NOON, "widgets", "IOException: refused")
+
+
+def test_the_layout_of_the_sdks_samples_names_threads_by_number():
+    start = f"Reconciling resource web with version: 7 with execution scope: {SCOPE}"
+    log = f"2026-01-01 12:00:00,000 31 i.j.o.p.e.ReconciliationDispatcher [DEBUG] {start}\n"
+    log += "2026-01-01 12:00:00,001 31 c.e.Widgets                    [INFO ] Building\n" * 2
+    assert [(each.name, each.repeated_steps) for each in reconciles(log)] == [("web", {"Building": 2})]
 
 
 def test_a_cluster_scoped_object_has_no_namespace():
