@@ -37,6 +37,22 @@ class Dialect:
         raise NotImplementedError
 
 
+class InnerDialect(Dialect):
+    """Its whole graph is described inside one object."""
+
+    kind: ClassVar[GroupKind]
+
+    def knows(self, tracked: Tracked) -> bool:
+        return tracked.kind == self.kind
+
+    def read(self, subject: ObjectKey, view: View) -> Graph | None:
+        tracked = view.get(subject)
+        return self.graph_in(tracked, view) if tracked else None
+
+    def graph_in(self, tracked: Tracked, view: View) -> Graph | None:
+        raise NotImplementedError
+
+
 class ObjectDialect(Dialect):
     """Its nodes are objects that name their parents. A chain may pass from one such dialect to another."""
 

@@ -3,11 +3,10 @@
 import re
 from itertools import groupby
 
-from diagnosis.context import Context
 from diagnosis.inventory import Tracked
 from diagnosis.objects import GroupKind, Json, ObjectKey, dig, integer, mapping, mappings, text
 from diagnosis.times import parse_time
-from diagnosis.workflows.dialect import Dialect
+from diagnosis.workflows.dialect import InnerDialect
 from diagnosis.workflows.graph import Graph, Node, NodeId, State
 from diagnosis.workflows.view import View
 
@@ -23,22 +22,16 @@ _HEALTH: dict[str, State] = {
 _LOCAL = ("https://kubernetes.default.svc", "in-cluster")
 
 
-class ArgoCd(Dialect):
+class ArgoCd(InnerDialect):
     name = "argo-cd"
+    kind = GroupKind("argoproj.io", "Application")
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self.kinds = frozenset({GroupKind("argoproj.io", "Application")})
-
-    def read(self, subject: ObjectKey, view: View) -> Graph | None:
-        tracked = view.get(subject)
-        if tracked is None:
-            return None
+    def graph_in(self, tracked: Tracked, view: View) -> Graph | None:
         sync = _Sync(tracked, view)
         waves = [(wave, list(members)) for wave, members in groupby(sorted(sync.entries(), key=_wave), _wave)]
         if len(waves) < 2:  # nothing is ordered
             return None
-        graph = Graph({}, series=subject.qualified_name, paused=sync.phase == "Terminating")
+        graph = Graph({}, series=tracked.key.qualified_name, paused=sync.phase == "Terminating")
         before: list[NodeId] = []
         for (phase, number), entries in waves:
             nodes = [sync.node(entry) for entry in entries]

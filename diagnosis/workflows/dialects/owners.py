@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from diagnosis.context import Context
 from diagnosis.inventory import Tracked
 from diagnosis.objects import GroupKind, ObjectKey, dig, text
-from diagnosis.workflows.dialect import Dialect, ObjectDialect
+from diagnosis.workflows.dialect import InnerDialect, ObjectDialect
 from diagnosis.workflows.graph import Graph, Node
 from diagnosis.workflows.view import View
 
@@ -19,10 +19,10 @@ class Owners(ObjectDialect):
 
     name = "owners"
 
-    def __init__(self, context: Context, runs: Sequence[Dialect]) -> None:
+    def __init__(self, context: Context, runs: Sequence[InnerDialect]) -> None:
         """The kinds of `runs` explain themselves, from the graph inside them."""
         super().__init__(context)
-        self._self_explaining = frozenset(kind for dialect in runs for kind in dialect.kinds)
+        self._self_explaining = frozenset(dialect.kind for dialect in runs)
 
     def knows(self, tracked: Tracked) -> bool:
         return tracked.kind not in self._self_explaining

@@ -4,10 +4,10 @@ import re
 
 import orjson
 
-from diagnosis.context import Context
+from diagnosis.inventory import Tracked
 from diagnosis.objects import GroupKind, Json, ObjectKey, dig, mapping, mappings, text
 from diagnosis.times import parse_time
-from diagnosis.workflows.dialect import Dialect
+from diagnosis.workflows.dialect import InnerDialect
 from diagnosis.workflows.graph import Graph, Node, NodeId, State
 from diagnosis.workflows.runs import Span, series_of, started_early
 from diagnosis.workflows.view import View, conditions_of, describe
@@ -18,17 +18,11 @@ _WORST_FIRST: tuple[State, ...] = ("failed", "running", "unknown", "skipped", "r
 _ALL_TASKS = "all tasks"
 
 
-class Tekton(Dialect):
+class Tekton(InnerDialect):
     name = "tekton"
+    kind = GroupKind("tekton.dev", "PipelineRun")
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self.kinds = frozenset({GroupKind("tekton.dev", "PipelineRun")})
-
-    def read(self, subject: ObjectKey, view: View) -> Graph | None:
-        tracked = view.get(subject)
-        if tracked is None:
-            return None
+    def graph_in(self, tracked: Tracked, view: View) -> Graph | None:
         obj = view.read(tracked)
         status = mapping(obj.get("status"))
         pipeline = mapping(status.get("pipelineSpec") or dig(obj, "spec", "pipelineSpec"))
@@ -43,7 +37,7 @@ class Tekton(Dialect):
         )
         if verdict and verdict.status != "Unknown":
             graph.finished = parse_time(status.get("completionTime")) or tracked.since.health
-        attempts = _attempts(subject, status, graph, view)
+        attempts = _attempts(tracked.key, status, graph, view)
         skipped = {text(entry.get("name")): text(entry.get("reason")) for entry in mappings(status.get("skippedTasks"))}
         spans: dict[NodeId, Span] = {}
         tasks, last = mappings(pipeline.get("tasks")), mappings(pipeline.get("finally"))

@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 
-from diagnosis.context import Context
 from diagnosis.inventory import Tracked
-from diagnosis.objects import GroupKind, Json, ObjectKey, dig, mapping, mappings, text
+from diagnosis.objects import GroupKind, Json, dig, mapping, mappings, text
 from diagnosis.times import parse_time
-from diagnosis.workflows.dialect import Dialect
+from diagnosis.workflows.dialect import InnerDialect
 from diagnosis.workflows.dialects.argo.depends import Depends
 from diagnosis.workflows.dialects.argo.stored import UnreadableNodes, stored_nodes
 from diagnosis.workflows.graph import Graph, Node, NodeId, State, by_id
@@ -26,18 +25,12 @@ _TEMPLATE_LABELS = tuple(
 )
 
 
-class ArgoWorkflows(Dialect):
+class ArgoWorkflows(InnerDialect):
     name = "argo-workflows"
     prefixes_ids = True
+    kind = GroupKind("argoproj.io", "Workflow")
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self.kinds = frozenset({GroupKind("argoproj.io", "Workflow")})
-
-    def read(self, subject: ObjectKey, view: View) -> Graph | None:
-        tracked = view.get(subject)
-        if tracked is None:
-            return None
+    def graph_in(self, tracked: Tracked, view: View) -> Graph | None:
         obj = view.read(tracked)
         status = mapping(obj.get("status"))
         graph = Graph(
@@ -53,7 +46,7 @@ class ArgoWorkflows(Dialect):
         try:
             run = _Run(tracked, obj, graph, view)
         except UnreadableNodes as error:
-            graph.nodes = by_id([Node(subject.name, subject.name, "unknown", str(error), key=subject)])
+            graph.nodes = by_id([Node(tracked.key.name, tracked.key.name, "unknown", str(error), key=tracked.key)])
             return graph
         run.expand()
         graph.early_runs = list(started_early(graph.nodes, run.spans, tracked, view))
