@@ -33,7 +33,7 @@ THRESHOLDS: dict[str, dict[str, float | tuple[float, float]]] = {
         "quiet": 60,
     },
     "stale-generation": {"after": 300, "quiet": 10},
-    "not-ready": {"after": 600, "quiet": 60},
+    "not-ready": {"after": 600, "finishedFor": 86400, "quiet": 60},
     "stuck-deletion": {"after": 600, "quiet": 10},
     **WORKFLOW_THRESHOLDS,
     **RECONCILE_THRESHOLDS,

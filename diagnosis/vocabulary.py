@@ -7,6 +7,8 @@ from typing import Literal
 Tone = Literal["bad", "paused", "busy", "good"]
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
+_TWO_WORDS = re.compile(r"(back|timed)[- ]?(off|out)", re.IGNORECASE)
+_NAME = re.compile(r"[\w.]+(?:[-/][\w.]+)+")
 _NEGATIONS = frozenset({"not", "no", "non", "never", "without"})
 # In order of precedence: `UpgradeFailed` is bad, and `WaitingForReady` is busy.
 _TONES: dict[Tone, str] = {
@@ -40,7 +42,7 @@ def words_of(name: str) -> tuple[str, ...]:
 
 @lru_cache(4096)
 def tone_of(phrase: str) -> Tone | None:
-    words = words_of(phrase.replace("BackOff", "Backoff").replace("TimedOut", "Timedout"))
+    words = words_of(_joined(phrase))
     tones = {_TONE_OF.get(word) for word in words}
     if not _NEGATIONS.isdisjoint(words):  # `NoErrors` is good, `NotReady` and `NotFound` are bad
         return "busy" if "busy" in tones else "good" if "bad" in tones else None if "paused" in tones else "bad"
@@ -57,5 +59,10 @@ def polarity_of(condition_type: str) -> Tone | None:
 
 
 def tells_of_failure(message: str) -> bool:
-    """Free text has negations everywhere, so only its plainly bad words count."""
-    return "not found" in message or any(_TONE_OF.get(word.lower()) == "bad" for word in _WORD.findall(message[:300]))
+    """Free text has negations and names everywhere, so only its plainly bad words count."""
+    prose = _NAME.sub(" ", _joined(message[:300]))
+    return "not found" in prose or any(_TONE_OF.get(word.lower()) == "bad" for word in _WORD.findall(prose))
+
+
+def _joined(phrase: str) -> str:
+    return _TWO_WORDS.sub(lambda match: match[1] + match[2].lower(), phrase)

@@ -17,6 +17,7 @@ from diagnosis.times import format_time
 class Spell(NamedTuple):
     since: float
     cause: str = ""
+    until: float = float("inf")  # when it stops being of interest
 
 
 class Account(NamedTuple):
@@ -61,7 +62,7 @@ class LingeringState(Rule, ABC):
         overdue = {}
         for tracked, spell in self._spells.items():
             since, after = self.began_at(tracked, spell), context.thresholds(rule, tracked.kind)["after"]
-            if now - since >= after and context.held_for(tracked.key, since, now) >= after:
+            if since + after <= now < spell.until and context.held_for(tracked.key, since, now) >= after:
                 overdue[tracked] = since
         explained = self._explained() if overdue and self.yields_to_other_findings else set()
         by_cause: defaultdict[tuple[GroupKind, str], list[Tracked]] = defaultdict(list)

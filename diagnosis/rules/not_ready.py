@@ -4,10 +4,11 @@ from diagnosis.changes import Change
 from diagnosis.conditions import read_conditions
 from diagnosis.inventory import Tracked
 from diagnosis.managers import status_managers
-from diagnosis.objects import ObjectKey
+from diagnosis.objects import ObjectKey, dig
 from diagnosis.paths import format_path
 from diagnosis.prose import duration, mask, objects_phrase
 from diagnosis.rules.lingering import Account, LingeringState, Spell
+from diagnosis.times import parse_time
 
 
 class NotReady(LingeringState):
@@ -21,7 +22,13 @@ class NotReady(LingeringState):
         reason = health.reason
         for own in (key.name, key.namespace):
             reason = reason.replace(own, "#") if len(own) > 2 else reason
-        return Spell(change.time, mask(reason))
+        ends = (parse_time(dig(change.new, "status", name)) for name in ("completionTime", "finishedAt"))
+        finished = next(filter(None, ends), float("inf"))  # a run that failed stays so for good
+        return Spell(
+            change.time,
+            mask(reason),
+            finished + self.context.thresholds("not-ready", change.tracked.kind)["finishedFor"],
+        )
 
     def began_at(self, tracked: Tracked, spell: Spell) -> float:
         return tracked.since.health

@@ -113,6 +113,15 @@ def test_a_new_object_that_its_operator_never_touches_is_stale():
     assert [each["name"] for finding in scenario.findings for each in finding.objects] == ["ignored"]
 
 
+def test_a_run_that_ended_in_failure_is_reported_for_a_day():
+    scenario = Scenario()
+    scenario.create(spec={}, status={"completionTime": scenario.stamp, **failing()})
+    scenario.wait(86000)
+    assert scenario.findings[0].state == "open"
+    scenario.wait(4000)
+    assert scenario.findings[0].state == "resolved"
+
+
 def test_degraded_objects_are_grouped_by_masked_message():
     scenario = Scenario()
     for name, message in [("one", "one: dial 10.0.0.1"), ("two", "two: dial 10.0.0.27"), ("six", "quota exceeded")]:
