@@ -29,7 +29,7 @@ class Cluster(Row):
     @property
     def is_silent(self) -> bool:
         """It should be watched, and no collector is storing anything."""
-        return self.origin == "watch" and time.time() - (self.heartbeat_at or 0) > SILENT_SECONDS
+        return self.origin == "watch" and abs(time.time() - (self.heartbeat_at or 0)) > SILENT_SECONDS
 
     def retire(self) -> None:
         Cluster.objects.filter(id=self.id, origin="watch").update(origin="retired", listed=False)

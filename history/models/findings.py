@@ -71,7 +71,7 @@ class Member(Row):
 
     pk = models.CompositePrimaryKey("finding", "object")
     finding = models.ForeignKey(StoredFinding, related_name="members", **UNCHECKED)
-    object = models.ForeignKey(StoredObject, related_name="memberships", **UNCHECKED | {"db_index": True})
+    object = models.ForeignKey(StoredObject, models.DO_NOTHING, related_name="memberships", db_constraint=False)
 
 
 class Transition(HoldsFinding):

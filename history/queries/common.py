@@ -44,7 +44,7 @@ def paginate(rows: QuerySet[M], order: tuple[str, ...], cursor: str | None, limi
             beyond = f"{names[position]}__{'lt' if name.startswith('-') else 'gt'}"
             after |= Q(*zip(names[:position], values, strict=False), (beyond, values[position]))
         # The bound on the first column alone is what lets an index be used.
-        rows = rows.filter(after, (f"{names[0]}__{'lte' if order[0].startswith('-') else 'gte'}", values[0]))  # type: ignore[arg-type]
+        rows = rows.filter(after, (f"{names[0]}__{'lte' if order[0].startswith('-') else 'gte'}", values[0]))
     found = list(rows.order_by(*order)[: limit + 1])
     if len(found) <= limit:
         return Page(found, None)

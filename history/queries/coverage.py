@@ -1,6 +1,6 @@
 """What is being seen, and what was not."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -61,9 +61,15 @@ def sources(cluster: str | None = None) -> list[Source]:
 
 
 def coverage(cluster: str | None = None) -> list[Coverage]:
-    every_source = sources(cluster)
+    rows = Source.objects.filter(given(cluster__name=cluster))
+    watches: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    for pk, state, count in rows.filter(source="watch").values_list("cluster", "state").annotate(count=Count("*")):
+        watches[pk][state] = count
+    problems = list(
+        rows.filter(state__in=["failing", "forbidden"]).select_related("cluster").order_by("source", "name")
+    )
     return [
-        _cover(each, [source for source in every_source if source.cluster_id == each.id])
+        _cover(each, watches[each.id], [source for source in problems if source.cluster_id == each.id])
         for each in clusters()
         if cluster in (None, each.name)
     ]
@@ -109,13 +115,11 @@ def _missing_collector(cluster: Cluster) -> Source:
     )  # fmt: skip
 
 
-def _cover(cluster: Cluster, own: list[Source]) -> Coverage:
-    problems = [source for source in own if source.state in ("failing", "forbidden")]
-    watches = Counter(source.state for source in own if source.source == "watch")
+def _cover(cluster: Cluster, watches: Counter[str], problems: list[Source]) -> Coverage:
     if cluster.origin != "watch":
         return Coverage(cluster, "recorded", watches, problems)
     if cluster.is_silent:
-        return Coverage(cluster, "silent", watches, problems)
+        return Coverage(cluster, "silent", Counter(unknown=watches.total()), [_missing_collector(cluster)])
     if not watches["ok"] and any(source.source in ("cluster", "watch") for source in problems):
         return Coverage(cluster, "unreachable", watches, problems)
     return Coverage(cluster, "watching" if cluster.listed else "listing", watches, problems)

@@ -54,7 +54,7 @@ def pack(observations: Iterable[Observation]) -> bytes:
 
 
 def unpack(packed: bytes | memoryview) -> Iterator[Observation]:
-    return map(from_line, BufferedReader(zstandard.ZstdDecompressor().stream_reader(BytesIO(packed))))  # type: ignore[type-var]
+    return map(from_line, BufferedReader(zstandard.ZstdDecompressor().stream_reader(BytesIO(packed))))
 
 
 _time = attrgetter("time")

@@ -110,7 +110,7 @@ def before_and_after(controller: Controller, moment: float, window: float = 900)
     return Comparison(before, _totals(chosen, before, step)[key], after, _totals(chosen, after, step)[key])
 
 
-def restart_times(span: Span, cluster: str | None = None, controller: str | None = None) -> list[tuple[float, str]]:
+def restart_times(span: Span, cluster: str | None = None, controller: str | None = None) -> list[tuple[int, str]]:
     """When which controller restarted, to the finest step that is still stored, oldest first."""
     step = _finest_step(span)
     series = Series.objects.filter(given(cluster__name=cluster, name=controller), scope="controller", metric="restarts")
@@ -164,7 +164,7 @@ def _series(chosen: Q, names: Collection[str], span: Span, points: int) -> dict[
     stored = max(each for each in TALLY_STEPS if step % each == 0)
     rows = _tallies(wanted, stored, extent).annotate(slot=F("bucket") / step).values_list("series", "slot")
     counted = list(rows.annotate(total=Sum("value"), highest=Max("value")))
-    known = wanted.in_bulk()
+    known = _by_id(wanted)
     for series_id, slot, total, highest in counted:
         if series := known.get(series_id):
             result[series.name].at(slot * step).add(series.metric, series.label, total, highest)
@@ -180,11 +180,15 @@ def _totals(chosen: Q, span: Span, finest: int) -> defaultdict[tuple[int, str], 
         for step, part in _tile(floor(span.start / finest) * finest, ceil(span.end / finest) * finest, steps)
     ]
     counted = list(parts[0].union(*parts[1:], all=True)) if parts else []
-    known = wanted.in_bulk()
+    known = _by_id(wanted)
     for series_id, total, highest in counted:
         if series := known.get(series_id):
             result[series.cluster_id, series.name].add(series.metric, series.label, total, highest)
     return result
+
+
+def _by_id(series: QuerySet[Series]) -> dict[int, Any]:
+    return {row.id: row for row in series.values_list("id", "cluster_id", "name", "metric", "label", named=True)}
 
 
 def _tile(start: int, end: int, steps: list[int]) -> Iterator[tuple[int, Span]]:

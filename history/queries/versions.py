@@ -111,7 +111,7 @@ def thinned_ranges(object_id: int, span: Span = ALL_TIME) -> list[Thinned]:
     rows = Revision.objects.filter(object=object_id, thinned__isnull=False, stamp__gte=stamp_of(span.start))
     found = rows.filter(thinned_from__lt=stamp_of(span.end)).order_by("stamp")
     return [
-        Thinned(time_of(start), time_of(end), count)
+        Thinned(time_of(start or end), time_of(end), count or 0)
         for start, end, count in found.values_list("thinned_from", "stamp", "thinned")[:1000]
     ]
 

@@ -56,17 +56,35 @@ class Retention:
     def __init__(self, config: RetentionConfig) -> None:
         self._config = config
         self._expired_at = self._measured_at = float("-inf")
-        self._measure_every = 0.0
+        self._fits = True
+        self._unsealable: set[str] = set()
 
     def run(self, slicer: Slicer, now: float) -> None:
-        _seal_replays(slicer)
+        self._seal_replays(slicer)
         if abs(now - self._expired_at) >= min(self._config.max_age / 24, _HOUR):
             self._expire(slicer, now)
             self._expired_at = now
-        if abs(now - self._measured_at) >= self._measure_every and occupied_bytes() > self._config.max_size:
-            fits = self._make_room(slicer)
-            self._report(slicer, now, fits)
-            self._measured_at, self._measure_every = now, 0 if fits and connection.vendor == "sqlite" else 60
+        is_cheap = self._fits and connection.vendor == "sqlite"
+        is_due = is_cheap or abs(now - self._measured_at) >= 60
+        if is_due and (not self._fits or occupied_bytes() > self._config.max_size):
+            self._fits, self._measured_at = self._make_room(slicer), now
+            self._report(slicer, now)
+
+    def _seal_replays(self, slicer: Slicer) -> None:
+        """Give each finding a copy of all that it needs to replay, so that pruning need not mind it."""
+        complete = Q(moment__lt=F("finding__cluster__observed_until") - 2 * TAIL_SECONDS)
+        due = Replay.objects.filter(complete | Q(finding__cluster__origin__in=["import", "retired"]), sealed=False)
+        for kept in list(due.exclude(pk__in=self._unsealable).select_related("finding__cluster").defer("observations")):
+            try:
+                observations = pack(replay(kept.finding))
+            except DatabaseError:
+                raise
+            except Exception:  # one odd finding must not let the disk fill
+                logger.exception("The recording of finding %s cannot be kept", kept.pk)
+                self._unsealable.add(kept.pk)
+                continue
+            with slicer(kept.finding.cluster_id):
+                Replay.objects.filter(pk=kept.pk, moment=kept.moment).update(sealed=True, observations=observations)
 
     def _expire(self, slicer: Slicer, now: float) -> None:
         """What was imported is as old as its files, so it goes only when room is short."""
@@ -98,9 +116,9 @@ class Retention:
                 pass
         return used_bytes() <= budget
 
-    def _report(self, slicer: Slicer, now: float, fits: bool) -> None:
+    def _report(self, slicer: Slicer, now: float) -> None:
         status = SourceStatus(now, "engine", "retention", "removed")
-        if not fits:
+        if not self._fits:
             budget = self._config.max_size.human_readable()
             status.state, status.detail = "failing", f"Live objects and the last few minutes alone take over {budget}"
             status.advice = "Raise retention.maxSize, or watch fewer kinds."
@@ -108,16 +126,6 @@ class Retention:
         for cluster in Cluster.objects.filter(origin="watch"):
             with slicer(cluster.id):
                 write_sources(cluster, [status])
-
-
-def _seal_replays(slicer: Slicer) -> None:
-    """Give each finding a copy of all that it needs to replay, so that pruning need not mind it."""
-    complete = Q(moment__lt=F("finding__cluster__observed_until") - 2 * TAIL_SECONDS)
-    due = Replay.objects.filter(complete | Q(finding__cluster__origin__in=["import", "retired"]), sealed=False)
-    for kept in list(due.select_related("finding__cluster").defer("observations")):
-        observations = pack(replay(kept.finding))
-        with slicer(kept.finding.cluster_id):
-            Replay.objects.filter(pk=kept.pk, moment=kept.moment).update(sealed=True, observations=observations)
 
 
 def _shed(slicer: Slicer) -> Iterator[None]:

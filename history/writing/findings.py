@@ -33,6 +33,7 @@ class FindingWriter:
         self.findings_of: dict[ObjectKey, tuple[str, ...]] = {}  # the open ones
         self._members: defaultdict[str, dict[ObjectKey, int]] = defaultdict(dict)
         self._counted_until: dict[str, float] = {}  # for those that are open, when their last episode ended
+        self._left_at: defaultdict[str, dict[ObjectKey, float]] = defaultdict(dict)  # so a return is not counted twice
         rows = Member.objects.filter(finding__cluster=cluster, finding__state="open").values_list(
             "finding", "object", "object__group", "object__kind", "object__namespace", "object__name"
         )
@@ -47,6 +48,7 @@ class FindingWriter:
                     self._unlink(finding_id, key)
                 del self._members[finding_id]
                 self._counted_until.pop(finding_id, None)
+                self._left_at.pop(finding_id, None)
                 continue
             if event.type == "opened":
                 self._begin_episode(finding_id)
@@ -73,17 +75,24 @@ class FindingWriter:
     def _follow_members(self, event: FindingEvent) -> None:
         finding_id, present = event.finding.id, set(event.members)
         known = self._members[finding_id]
+        earliest = max(event.time - _LEAD_SECONDS, self._counted_until.get(finding_id, 0))
+        left_at = self._left_at[finding_id] = {
+            key: at for key, at in self._left_at[finding_id].items() if at > earliest
+        }
         for keys in chunks(known.keys() - present):
             Member.objects.filter(finding=finding_id, object__in=[known[key] for key in keys]).delete()
             for key in keys:
                 self._unlink(finding_id, key)
+                left_at[key] = event.time
         for keys in chunks(present - known.keys()):
             self._directory.look_up(keys, event.time)
+            uncounted: defaultdict[float, list[int]] = defaultdict(list)
             for key in keys:
                 self._link(finding_id, key, self._directory.entries[key].id)
+                uncounted[left_at.pop(key, earliest)].append(known[key])
             _MEMBERS.insert([(finding_id, known[key]) for key in keys])
-            since = max(event.time - _LEAD_SECONDS, self._counted_until.get(finding_id, 0))
-            self._count_back(finding_id, [known[key] for key in keys], since)
+            for since, object_ids in uncounted.items():
+                self._count_back(finding_id, object_ids, since)
 
     def _count_back(self, finding_id: str, object_ids: list[int], since: float) -> None:
         subject = "finding", finding_id

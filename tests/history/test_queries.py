@@ -79,6 +79,19 @@ def test_every_series_adds_up_to_the_writes_made_at_any_step(points):
     assert (writes(own), sum(bucket.managers["operator"] for bucket in own.buckets)) == (151, 150)
 
 
+def test_an_object_that_leaves_a_finding_and_returns_is_counted_once():
+    scenario = Scenario()
+    _, widget = (scenario.create(name, status={"conditions": [condition()] * 2}) for name in ("stays", "returns"))
+    for copies in (1, 2):
+        scenario.wait(30)
+        scenario.write(widget, status={"conditions": [condition()] * copies})
+    scenario.wait(30)
+    store_scenario(scenario)
+
+    (series,) = queries.finding_series(so_far(scenario), [scenario.findings[0].id]).values()
+    assert sum(bucket.writes for bucket in series.buckets) == 4
+
+
 def test_the_busiest_objects_stand_out_from_many():
     scenario = Scenario()
     widgets = [scenario.create(f"w{n}", status=ready(scenario)) for n in range(60)]

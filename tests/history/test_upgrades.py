@@ -1,0 +1,69 @@
+import gzip
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from django.core.management import call_command
+
+ROOT = Path(__file__).parents[2]
+RELEASED = sorted((ROOT / "tests/history/schemas").glob("*.sqlite3.gz"))
+
+
+def python(*arguments, **env):
+    env = os.environ | {"DATABASE_URL": "", "REDIS_URL": "", "DJANGO_SETTINGS_MODULE": "loopscope.settings"} | env
+    return subprocess.run([sys.executable, "-m", *arguments], env=env, cwd=ROOT, capture_output=True, text=True)
+
+
+def unpack(stored, folder):
+    (folder / "loopscope.sqlite3").write_bytes(gzip.decompress(stored.read_bytes()))
+
+
+@pytest.mark.django_db
+def test_the_migrations_match_the_models_and_the_last_has_a_stored_database():
+    call_command("makemigrations", "history", "--check", "--dry-run", verbosity=0)
+    assert RELEASED[-1].name.startswith(max((ROOT / "history/migrations").glob("0*.py")).stem)
+
+
+@pytest.mark.parametrize("stored", RELEASED, ids=lambda path: path.name)
+def test_a_released_database_migrates_and_its_backup_reads_whole(stored, tmp_path):
+    unpack(stored, tmp_path)
+    (restored := tmp_path / "restored").mkdir()
+    backup = python("loopscope", "manage", "--data-dir", tmp_path, "backup", restored / "loopscope.sqlite3")
+    reading = python("tests.history.schemas.sample", "read", restored)
+
+    assert (backup.stderr, reading.stderr) == ("", "")
+    found = json.loads(reading.stdout)
+    expected = json.loads(gzip.decompress(stored.with_name(stored.name.replace("sqlite3", "json")).read_bytes()))
+    assert found.pop("rows").items() >= expected.pop("rows").items()
+    assert found.items() >= expected.items()
+
+
+def test_a_database_from_a_newer_version_is_refused(tmp_path):
+    unpack(RELEASED[-1], tmp_path)
+    with closing(sqlite3.connect(tmp_path / "loopscope.sqlite3")) as database, database:
+        database.execute("INSERT INTO django_migrations (app, name, applied) VALUES ('history', '9999', '2030-01-01')")
+    refused = python("loopscope", "manage", "--data-dir", tmp_path, "cluster", "list")
+
+    assert (refused.returncode, "newer Loopscope" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "env", "message"),
+    [
+        (["collect"], {}, "needs DATABASE_URL and REDIS_URL"),
+        (["serve"], {"DATABASE_URL": "mysql://me:hunter2@127.0.0.1/db"}, "DATABASE_URL should look like"),
+        (["serve"], {}, "file is not a database"),
+    ],
+)
+def test_a_mistake_at_start_up_is_one_line_that_names_it(tmp_path, arguments, env, message):
+    (tmp_path / "loopscope.sqlite3").write_text("not SQLite " * 100)
+    refused = python("loopscope", *arguments, "--data-dir", tmp_path, **env)
+
+    assert (refused.returncode, refused.stderr.count("\n")) == (2, 1), refused.stderr
+    assert message in refused.stderr
+    assert "hunter2" not in refused.stderr
