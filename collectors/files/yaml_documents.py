@@ -15,7 +15,7 @@ import yaml
 from collectors.files.json_documents import TOO_DEEP, TOO_LARGE, Document
 from collectors.files.text import DEEPEST_NESTING, LARGEST_DOCUMENT, TextFile
 
-MOST_ALIASED = 16 << 20  # bytes of JSON that the aliases of one file may stand for
+MOST_ALIASED = 4 << 20  # bytes of JSON that the aliases of one file may stand for
 
 _WORDS = {"": None, "~": None} | {
     spelling: value

@@ -126,7 +126,8 @@ class Outcome:
 
     def _failing_sources(self) -> list[str]:
         grouped: dict[tuple[str, str, str], list[SourceStatus]] = {}
-        for status in self._trouble.values():
+        # The cluster's own trouble comes first, since it explains the rest.
+        for status in sorted(self._trouble.values(), key=lambda status: status.source != "cluster"):
             if status.source != "engine":
                 cause = "" if status.state == "forbidden" else status.detail
                 grouped.setdefault((status.source, status.state, cause), []).append(status)

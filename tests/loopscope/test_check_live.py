@@ -46,7 +46,7 @@ def test_a_commands_failure_is_passed_on_and_json_keeps_standard_output_to_itsel
 def test_a_cluster_that_was_asked_for_and_never_seen_is_no_pass(tmp_path):
     done = check("--kubeconfig", tmp_path / "never", *python(LOGS_A_FAILURE))
     assert done.returncode == 2
-    assert "the cluster was never seen" in done.stderr
+    assert "the cluster was never seen: cluster default: " in done.stderr
 
 
 def test_a_command_that_does_not_exist_is_named():
@@ -57,11 +57,13 @@ def test_a_command_that_does_not_exist_is_named():
     )
 
 
+@pytest.mark.slow
 def test_a_command_that_outlasts_the_time_is_stopped_and_not_blamed():
     done = check("--for", "3s", *python(f"{LOGS_A_FAILURE}; import time; time.sleep(600)"))
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_a_signal_reaches_the_command_and_the_report_still_comes(tmp_path):
     waits = python("import time; print('waiting', flush=True); time.sleep(600)")
     with Process([*CHECK, *waits], tmp_path / "output", cwd=ROOT) as process:
@@ -70,6 +72,7 @@ def test_a_signal_reaches_the_command_and_the_report_still_comes(tmp_path):
     assert "the command exited with status 143" in process.output
 
 
+@pytest.mark.slow
 def test_watching_for_a_time_finds_what_is_wrong_in_the_cluster(shared_control_plane):
     plane, namespace = shared_control_plane, "check-for"
     plane.create_namespace(namespace)

@@ -287,7 +287,7 @@ BAD_FILES = {
     "file1:4: a key is given twice": OBJECT + OBJECT,
     "file1:4: an alias refers to nothing": OBJECT + "data: &self [*self]\n",
     "file1:5: this document is, or lists, something other": OBJECT + "---\nwords\n",
-    "YAML aliases expand beyond the limit of 16 MiB": OBJECT + LAUGHS,
+    "YAML aliases expand beyond the limit of 4 MiB": OBJECT + LAUGHS,
     "file1:4: nested deeper than the limit of 200": OBJECT + f"data: {nested(100_000)}\n",
     "file1:5: nested deeper than the limit of 200": OBJECT + f"a: &a {nested(150)}\nb: {'[' * 99}*a{']' * 99}\n",
     "file1:2: nested deeper than the limit of 200": GOOD_LINE + GOOD_LINE.replace('"shop"', nested(198)),
