@@ -100,9 +100,10 @@ def points_for(window: Window, most: int = 120) -> int:
     return max(1, min(most, int(window.seconds / SCRAPE_SECONDS) + 1))
 
 
-def trend(series: TimeSeries, count: Callable[[Totals], int]) -> list[float]:
-    """Rates for a sparkline: without the last bucket, which is still filling."""
-    return [each / series.step for each in _smooth([count(totals) for totals in series.buckets[:-1]], series.step)]
+def trend(series: TimeSeries, count: Callable[[Totals], int], until: float) -> list[float]:
+    """Rates for a sparkline. It ends with the last whole bucket that was watched, or a loop would seem to stop."""
+    counts = [count(series.at(time)) for time in series.times if time + series.step <= until]
+    return [each / series.step for each in _smooth(counts, series.step)]
 
 
 def latest_rate(points: Points, seconds: float = 30) -> float | None:

@@ -34,8 +34,9 @@ def finding_rows(found: Sequence[StoredFinding], window: Window) -> list[Finding
     matchers = [silence.matcher for silence in active_silences()]
     rows = []
     for stored in found:
-        writes = trend(series[stored.id], lambda totals: totals.writes)
-        reconciles = trend(series[stored.id], lambda totals: totals.reconciles)
+        until = stored.cluster.observed_until or 0
+        writes = trend(series[stored.id], lambda totals: totals.writes, until)
+        reconciles = trend(series[stored.id], lambda totals: totals.reconciles, until)
         counts, counted = (writes, "writes") if sum(writes) * 2 >= sum(reconciles) else (reconciles, "reconciles")
         # A silence by namespace or label needs every member, so only the finding's own page shows it.
         silenced = any(matcher.matches(stored.finding, list, all) for matcher in matchers)

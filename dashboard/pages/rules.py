@@ -6,7 +6,7 @@ from pathlib import Path
 from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
 from dashboard.page import live_page
@@ -37,4 +37,4 @@ def _rendered(path: Path) -> SafeString:
             if dead and token.type in ("link_open", "link_close"):
                 token.tag = "em"
                 token.attrs = {"title": f"In Loopscope's docs: {Path(target).name}"} if token.attrs else {}
-    return mark_safe(markdown.renderer.render(tokens, markdown.options, {}))
+    return SafeString(markdown.renderer.render(tokens, markdown.options, {}))

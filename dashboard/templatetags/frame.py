@@ -1,6 +1,5 @@
 """The parts that pages share: assets, navigation, the time range and paging."""
 
-from datetime import UTC
 from typing import Any
 
 from django import template
@@ -45,7 +44,7 @@ def navigation(context: RequestContext) -> dict[str, Any]:
 @register.inclusion_tag("parts/range.html", takes_context=True)
 def time_range(context: RequestContext, window: Window | None = None) -> dict[str, Any]:
     """With no window, only the choice of zone."""
-    is_utc = timezone.get_current_timezone() is UTC
+    is_utc = timezone.get_current_timezone_name() == "UTC"
     return {"request": context.request, "window": window, "presets": PRESETS, "is_utc": is_utc}
 
 

@@ -32,15 +32,16 @@
   function curve(series, _, all) {
     const isArea = series.style === "area";
     const isStacked = isArea && all.filter((other) => other.style === "area").length > 1; // an outline would lend the top layer the whole height
+    const known = series.y.findLastIndex((y) => y !== null) + 1; // an area would run on along zero
     return {
       type: "scatter",
       mode: "lines+markers",
-      x: series.x.map(date),
+      x: series.x.slice(0, known).map(date),
       y: series.y,
       name: plain(clip(series.name, 40)),
       text: series.labels.map(plain),
       hoverinfo: "text+name",
-      marker: { size: series.y.map((_, i) => (series.y[i - 1] == null && series.y[i + 1] == null ? 4 : 0)), opacity: 1, line: { width: 0 } }, // a lone point has no line
+      marker: { size: series.y.map((y, i) => (y !== null && series.y[i - 1] == null && series.y[i + 1] == null ? 4 : 0)), opacity: 1, line: { width: 0 } }, // a lone point has no line
       line: { color: colour(series.colour), width: isStacked ? 0 : 1.5, dash: series.style === "dashed" ? "dot" : "solid" },
       ...(isArea && { stackgroup: "stack", fillcolor: colour(series.colour, isStacked ? 0.6 : 0.14) }),
     };

@@ -136,6 +136,7 @@ def test_updates_arrive_can_be_paused_and_catch_up_after_a_reconnect(page, estat
     assert page.evaluate("window.neverReloaded")
 
 
+@pytest.mark.slow
 def test_zoom_is_shared_and_survives_updates_with_scroll_and_selection(page, estate):
     visit(page, "/")
     box = page.locator("#writes .nsewdrag").bounding_box()
@@ -173,6 +174,7 @@ def test_zoom_is_shared_and_survives_updates_with_scroll_and_selection(page, est
     assert parameters(page) == carried
 
 
+@pytest.mark.slow
 def test_search_filters_and_actions_work_by_keyboard(page, estate):
     visit(page, "/objects")
     page.get_by_label("Name, namespace or kind").press_sequentially("retired")
@@ -201,13 +203,22 @@ def test_search_filters_and_actions_work_by_keyboard(page, estate):
     assert Silence.objects.get().match == {"finding": [estate.finding("field-fight").id]}
 
 
-def test_markup_from_the_cluster_stays_text_in_charts(page, estate):
+def test_the_timeline_keeps_markup_as_text_and_opens_a_write(page, estate):
     visit(page, f"/objects/{object_id(estate.long)}")
     plot = page.locator("#timeline .plot")
     expect(plot.locator(".ytick").first).to_contain_text("<a href=")
     plot.evaluate("plot => Plotly.Fx.hover(plot, [{curveNumber: 0, pointNumber: plot.data[0].x.length - 1}])")
     expect(plot.locator(".hoverlayer")).to_contain_text(MARKUP)
     expect(page.locator("main .plot a, main a[href*='evil.invalid/'], main img")).to_have_count(0)
+
+    position = plot.evaluate("plot => plot.data.at(-1).hovertext.findIndex(text => text.includes('fabric8'))")
+    stroke = plot.locator(".scatterlayer .trace").last.locator(".point").nth(position).bounding_box()
+    page.mouse.move(stroke["x"] + stroke["width"] / 2, stroke["y"] + stroke["height"] / 2)
+    expect(plot.locator(".hoverlayer")).to_contain_text("fabric8")
+    page.mouse.down()
+    page.mouse.up()
+    page.wait_for_url(re.compile("at="))
+    expect(page.locator("#difference")).to_contain_text("Ready#2")
 
 
 @pytest.mark.slow

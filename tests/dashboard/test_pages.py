@@ -172,9 +172,9 @@ def test_sources_put_what_is_broken_first_with_its_remedy(client, estate):
     [
         ({}, "ok", "All quiet"),
         ({}, None, "Nothing wrong in what can be seen"),
-        ({"listed": False}, "starting", "Still listing test"),
-        ({}, "failing", "Cannot see test"),
-        ({"heartbeat_at": None}, "ok", "No collector is watching test"),
+        ({"listed": False}, "starting", "Still listing “test”"),
+        ({}, "failing", "Cannot see the cluster “test”"),
+        ({"heartbeat_at": None}, "ok", "No collector is watching “test”"),
     ],
 )
 def test_only_a_cluster_that_is_seen_is_called_quiet(client, estate, cluster, sources, says):
