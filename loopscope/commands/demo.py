@@ -4,6 +4,8 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from typer import echo
+
 from loopscope.commands import options
 from loopscope.demo.programme import CONFIG
 from loopscope.startup import prepare
@@ -14,6 +16,7 @@ def command(data_dir: options.DataDir = None, host: options.Host = "127.0.0.1", 
 
     Its data goes into a temporary directory, or into `demo` within --data-dir, and starts afresh each time.
     """
+    echo("Playing the demo's history up to now...", err=True)
     with ExitStack() as stack:
         folder = data_dir / "demo" if data_dir else Path(stack.enter_context(tempfile.TemporaryDirectory()))
         config = prepare(CONFIG, folder, host, demo=True)
