@@ -84,7 +84,7 @@ class View:
             return self.progressing(tracked, reason)
         if state == "degraded":
             # `Ready=False` alone may be a wait.
-            has_failed = tells_of_failure(reason.replace("BackOff", "Backoff"))
+            has_failed = tells_of_failure(reason)
             return object_node(tracked.key, "failed" if has_failed else "not-ready", reason, since)
         states: dict[str, State] = {"healthy": "ready", "suspended": "suspended"}
         return object_node(tracked.key, states.get(state, "unknown"), reason, since)
