@@ -92,7 +92,9 @@ def _stored(id: str) -> StoredFinding:
 
 def _fit(subject: Finding, now: float) -> tuple[float, float]:
     """From a little before it began until now, or a little after it ended."""
-    earlier = (parse_time(subject.evidence.get("since")), parse_time(dig(subject.evidence, "beganWith", "time")))
+    earlier = [
+        parse_time(dig(subject.evidence, *keys)) for keys in (["since"], ["blockedSince"], ["beganWith", "time"])
+    ]
     end = subject.resolved_at or now
     start = max(min(subject.opened_at, *filter(None, earlier), end), end - _LONGEST_FIT)
     margin = max(60.0, (end - start) / 6)
