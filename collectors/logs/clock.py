@@ -26,7 +26,7 @@ class LogClock:
         """Read an epoch number, or a time with as much of its date as it has."""
         if type(value) is not str:
             return self._keep(parse_time(value / 1e9 if type(value) is int and value > 1e18 else value))
-        parts = _FRACTION.fullmatch(value)
+        parts = None if value == self._second else _FRACTION.fullmatch(value)
         second = parts[1] + parts[3] if parts else value
         if second != self._second:
             self._second, self._time = second, self._read_text(second)

@@ -15,6 +15,7 @@ _TIMED = re.compile(rf"\[?({_TIME}|\d\.\d+e\+09)\]?(\s)")
 _ZAP_CONSOLE = re.compile(r"([A-Za-z]+(?:\(-\d+\))?)\t(.*)")
 _KLOG = re.compile(r'([IWEF])(\d\d)(\d\d) (\d\d:\d\d:\d\d\.\d+) +\d+ [^\]]+\] (?:"((?:[^"\\]++|\\.)*+)"(?=\s|$))?(.*)')
 _PAIR = re.compile(r'(?<!\S)(?:"([^"=]+)"|([^\s="]+))=(?:"((?:[^"\\]++|\\.)*+)"|(\{[^\s]*\}|\S*))')
+_ESCAPE = re.compile(r'\\(["\\nt])')
 _AFTER_THE_TIME = [
     re.compile(layout)
     for layout in (
@@ -103,14 +104,16 @@ def _klog(line: re.Match[str], clock: LogClock) -> Entry:
 def _pairs(line: str) -> Json:
     """`key="value"` pairs. The first of a repeated key is the framework's."""
     found = _PAIR.findall(line)
-    values = {spaced or key: _unescaped(quoted) or bare for spaced, key, quoted, bare in found}
+    values = {spaced or key: quoted or bare for spaced, key, quoted, bare in found}
     if len(values) < len(found):
-        values |= {spaced or key: _unescaped(quoted) or bare for spaced, key, quoted, bare in reversed(found)}
+        values |= {spaced or key: quoted or bare for spaced, key, quoted, bare in reversed(found)}
+    if "\\" in line:
+        return {key: _ESCAPE.sub(_unescape, value) for key, value in values.items()}
     return values
 
 
-def _unescaped(quoted: str) -> str:
-    return quoted.replace('\\"', '"').replace("\\n", "\n").replace("\\\\", "\\") if "\\" in quoted else quoted
+def _unescape(escape: re.Match[str]) -> str:
+    return {"n": "\n", "t": "\t"}.get(escape[1], escape[1])
 
 
 def _object(source: str) -> Json | None:

@@ -53,7 +53,7 @@ class LogParser:
         """Observations are stamped with `arrived` when the log is live, and else with the log's own times."""
         line = line[:_LONGEST_LINE].rstrip("\r\n")
         container_time = None
-        if (prefix := _CONTAINER_PREFIX.match(line)) and prefix.end():
+        if line[:1] != "{" and (prefix := _CONTAINER_PREFIX.match(line)) and prefix.end():
             line, self._fragment = self._fragment + line[prefix.end() :], ""
             if prefix[2] == "P":
                 self._fragment = line[:_LONGEST_LINE]

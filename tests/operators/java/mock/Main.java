@@ -33,6 +33,7 @@ public class Main {
   }
 
   public static void main(String[] arguments) throws Exception {
+    System.setErr(System.out); // one log for the mock server and the SDK, as in a Spring Boot test
     var server = new KubernetesServer(false, true, InetAddress.getLoopbackAddress(), 0, List.of());
     server.before();
     var operator = new Operator(server.getClient(), o -> o.checkingCRDAndValidateLocalModel(false));
