@@ -6,6 +6,7 @@ the values. The first byte of a revision's data tells its format: Zstandard's ma
 """
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from hashlib import blake2b
 from itertools import islice
 from typing import Any
@@ -16,35 +17,50 @@ from msgspec import json
 from diagnosis.objects import Json
 from diagnosis.patch import Patch, Pointer, apply_patch
 
+_RECALLED = 8
+
 Steps = tuple[tuple[Pointer, int], ...]
-"""Each step's pointer, and how many values it takes."""
+"""Each step's pointer, and how many values it takes; or `~position` when it sets an earlier value again."""
 
 
-def steps_of(patch: Patch) -> Steps:
-    return tuple([(step[0], len(step) - 1) for step in patch])
+def split(patch: Patch) -> tuple[Steps, bytes]:
+    steps = []
+    values: list[Any] = []
+    for pointer, *arguments in patch:
+        # A write that stamps a field usually puts the same time in managedFields.
+        if len(arguments) == 1 and type(arguments[0]) is str and arguments[0] in values[:_RECALLED]:
+            steps.append((pointer, ~values.index(arguments[0])))
+        else:
+            steps.append((pointer, len(arguments)))
+            values += arguments
+    return tuple(steps), json.encode(values)
 
 
-def pack_values(patch: Patch) -> bytes:
-    return json.encode([value for step in patch for value in step[1:]])
+def join(steps: bytes, data: bytes) -> Patch:
+    values = json.decode(data)
+    unread = iter(values)
+    return [(pointer, values[~n]) if n < 0 else (pointer, *islice(unread, n)) for pointer, n in _read_steps(steps)]
+
+
+@lru_cache(1024)
+def only_sets(steps: bytes) -> bool:
+    return all(n == 1 or n < 0 for _, n in _read_steps(steps))
+
+
+@lru_cache(1024)
+def _read_steps(steps: bytes) -> Any:
+    return json.decode(steps)
 
 
 def compress(data: bytes) -> bytes:
     return zstandard.compress(data, 3)
 
 
-def decompress(data: bytes | memoryview) -> bytes:
-    return zstandard.decompress(data)
-
-
-def rebuild(revisions: Iterable[tuple[bool, bytes | memoryview, bytes | memoryview]]) -> Iterator[Json]:
-    """The version that each `(whole, data, steps)` stands for. The first has to be whole."""
-    version: Json = {}
+def rebuild(revisions: Iterable[tuple[bool, bytes, bytes]], base: Json | None = None) -> Iterator[Json]:
+    """The version that each `(whole, data, steps)` stands for. With no `base`, the first has to be whole."""
+    version = base or {}
     for whole, data, steps in revisions:
-        if whole:
-            version = json.decode(decompress(data))
-        else:
-            values = iter(json.decode(data))
-            version = apply_patch(version, [(pointer, *islice(values, n)) for pointer, n in json.decode(steps)])
+        version = json.decode(zstandard.decompress(data)) if whole else apply_patch(version, join(steps, data))
         yield version
 
 

@@ -1,7 +1,9 @@
 """Stored versions of many objects at once, turned back into the observations that they came from."""
 
+from bisect import bisect_right
+from collections import deque
 from collections.abc import Collection, Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
@@ -10,7 +12,7 @@ from django.db.models import Sum
 
 from diagnosis.objects import Json
 from diagnosis.observations.cluster import ObjectSeen
-from history.encoding import rebuild, stamp_of, time_of
+from history.encoding import only_sets, rebuild, stamp_of, time_of
 from history.models import WriteCount
 
 _EVENTS: dict[str, Literal["ADDED", "MODIFIED", "DELETED"]] = {
@@ -53,21 +55,27 @@ def chains(object_ids: Collection[int], start: float, end: float) -> Iterator[li
         yield list(chain)
 
 
-def versions_of(chain: list[Link]) -> Iterator[Json]:
-    return rebuild((link.whole, link.data, link.steps) for link in chain)
+def last_version(chain: list[Link]) -> Json:
+    """In a loop, each patch sets the very fields that the one before it set, so only the last has to be applied."""
+    needed = [
+        link
+        for link, following in pairwise(chain)
+        if link.whole or link.steps != following.steps or not only_sets(link.steps)
+    ]
+    return deque(_versions([*needed, chain[-1]]), 1)[0]
 
 
 def sightings(object_ids: Collection[int], start: float, end: float) -> tuple[list[ObjectSeen], list[ObjectSeen]]:
     """The objects that existed at `start`, as if listed then; and their revisions from there to `end`, in order."""
-    listed, later, first = [], [], stamp_of(start)
+    listed, later = [], []
     for chain in chains(object_ids, start, end):
-        earlier = sum(link.stamp <= first for link in chain)
-        for position, (link, obj) in enumerate(zip(chain, versions_of(chain), strict=True), 1):
-            partial = bool(link.partial)
-            if position > earlier:
-                later.append(ObjectSeen(time_of(link.stamp), _EVENTS[link.event], obj, not link.is_write, partial))
-            elif position == earlier and link.event != "deleted":
-                listed.append(ObjectSeen(start, "ADDED", obj, True, partial))
+        position = bisect_right(chain, stamp_of(start), key=attrgetter("stamp"))
+        earlier, rest, partial = chain[:position], chain[position:], bool(chain[0].partial)
+        base = last_version(earlier) if earlier else {}
+        if earlier and earlier[-1].event != "deleted":
+            listed.append(ObjectSeen(start, "ADDED", base, True, partial))
+        for link, obj in zip(rest, _versions(rest, base), strict=True):
+            later.append(ObjectSeen(time_of(link.stamp), _EVENTS[link.event], obj, not link.is_write, partial))
     return listed, sorted(later, key=attrgetter("time"))
 
 
@@ -75,3 +83,7 @@ def revision_counts(object_ids: Collection[int], start: float, end: float) -> di
     """Over whole minutes, and without the objects that had none."""
     counts = WriteCount.objects.filter(object__in=object_ids, minute__gte=start // 60, minute__lte=end // 60)
     return dict(counts.values_list("object").annotate(total=Sum("count")))
+
+
+def _versions(links: list[Link], base: Json | None = None) -> Iterator[Json]:
+    return rebuild(((link.whole, link.data, link.steps) for link in links), base)

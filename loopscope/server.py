@@ -5,6 +5,7 @@ import signal
 import socket
 import time
 from collections.abc import Callable
+from importlib import import_module
 from threading import Event, Thread
 
 import uvicorn
@@ -32,6 +33,7 @@ def serve(host: str, port: int, *workers: Worker) -> None:
         timeout_graceful_shutdown=1,
     )
     options.load()
+    import_module(settings.ROOT_URLCONF)  # now, rather than in the first request while workers compete with it
     server = uvicorn.Server(options)
 
     def answer(stop: Event) -> None:

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from threading import Event, Thread
 
@@ -16,12 +15,10 @@ from collectors.redaction import Redactor
 from history import leases
 from history.leases import Claim, LeaseLost
 from history.queries.coverage import STORAGE_ERRORS
-from history.restore import resume_points
 from history.retention import keep_bounded
 from loopscope.collection import Collection
 from loopscope.config import Config
 from loopscope.datadir import data_dir, lock_data_dir, redaction_key
-from loopscope.pipeline import Pipeline, Stopped
 from loopscope.registration import register
 from loopscope.server import Worker
 
@@ -95,10 +92,17 @@ class Supervisor:
             self._handed_over_at = time.monotonic()
 
     def _collect(self, cluster: ClusterConfig, claim: Claim, stop: Event) -> None:
+        # The rules are slow to import, and the first page does not have to wait for them.
+        from history.restore import resume_points
+        from loopscope.pipeline import Pipeline, Stopped
+
         name = str(cluster.name)
         logger.info("Collecting %s", name)
         pipeline = Pipeline(name, self._config, claim=claim, on_transitions=self._dispatcher.wake)
-        pipeline.restore(time.time(), stop)
+        try:
+            pipeline.restore(time.time(), stop)
+        except Stopped:
+            return
         STORAGE_ERRORS.pop(name, None)
         pipeline.run(Collection(self._config, cluster, self._redactor, resume_points(pipeline.cluster)), stop)
 
@@ -150,8 +154,7 @@ class _Post:
     def _run(self, claim: Claim) -> None:
         began = time.monotonic()
         try:
-            with suppress(Stopped):
-                self._collect(claim, self.stop)
+            self._collect(claim, self.stop)
             self.release()
             self._not_before = time.monotonic() + leases.BID_SECONDS  # the bidder's turn
         except Exception as error:

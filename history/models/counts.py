@@ -6,7 +6,7 @@ from history.models.base import UNCHECKED, Row
 from history.models.clusters import Cluster
 from history.models.objects import Shape, StoredObject
 
-TALLY_STEPS = (5, 60, 3600)
+TALLY_STEPS = (5, 60, 300, 3600)
 BUSIEST_STEPS = (60, 3600)
 GAUGES = ("queue_depth", "active_workers", "max_workers")  # a bucket holds their highest value, not a sum
 

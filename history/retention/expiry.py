@@ -1,7 +1,6 @@
 """Removes what is older than a horizon. A live object always keeps the version that it had then."""
 
 import time
-from collections import deque
 from collections.abc import Collection
 
 from django.db import connection
@@ -12,7 +11,7 @@ from history import models
 from history.encoding import compress
 from history.models import Cluster, Revision, StoredObject
 from history.retention.slices import Slicer
-from history.sightings import chains, versions_of
+from history.sightings import chains, last_version
 from history.writing.bulk import KEY, REPLACE, Table, chunks
 from history.writing.digests import TRUSTED_SECONDS
 
@@ -60,7 +59,7 @@ def remove_objects(slicer: Slicer, cluster_id: int, chosen: Q) -> None:
 
 
 def expire_tallies(slicer: Slicer, cluster: Cluster, step: int, horizon: float) -> None:
-    horizon = horizon // 3600 * 3600 if step == 3600 else horizon // 60 * 60
+    horizon = horizon // step * step
     if horizon <= max(cluster.tallies_since.get(str(step), 0), cluster.observed_from or horizon):
         return
     with slicer(cluster.id):  # first, so that queries turn to a coarser step before this one has holes
@@ -102,7 +101,7 @@ def _expire_findings(slicer: Slicer, cluster: Cluster, horizon: float) -> None:
 
 def _expire_revisions(object_ids: list[int], horizon: float) -> None:
     found = list(chains(object_ids, horizon, horizon))
-    patched = {chain[-1]: deque(versions_of(chain), 1)[0] for chain in found if len(chain) > 1}
+    patched = {chain[-1]: last_version(chain) for chain in found if len(chain) > 1}
     _BASES.update(
         [(link.object_id, link.stamp, True, compress(json.encode(obj)), None, None) for link, obj in patched.items()]
     )

@@ -1,23 +1,24 @@
-"""What goes, in which order, and when."""
+"""When to prune: by age at a steady pace, and by size whenever the database is over its budget."""
 
 import logging
 import time
-from collections.abc import Iterator
 from threading import Event
 
 from django.db import Error as DatabaseError
 from django.db import connection
-from django.db.models import Count, F, Q
+from django.db.models import F, Q
 
 from diagnosis.objects import LEASE
 from diagnosis.observations.base import SourceStatus
 from history.config import RetentionConfig
 from history.leases import Claim, LeaseLost
-from history.models import Activity, Cluster, Replay, Revision, StoredObject, Transition, WriteCount
+from history.models import Cluster, Replay, StoredObject, Transition
+from history.models.counts import TALLY_STEPS
 from history.queries.replay import TAIL_SECONDS, pack, replay
 from history.retention import expiry
+from history.retention.shedding import Shedding
 from history.retention.slices import Interrupted, Slicer
-from history.retention.thinning import ACTIVITIES_KEPT, SHORTEST_RUN, thin_activities, thin_revisions
+from history.retention.thinning import thin_revisions
 from history.retention.usage import occupied_bytes, return_free_pages, used_bytes
 from history.writing.status import write_sources
 
@@ -25,12 +26,10 @@ logger = logging.getLogger(__name__)
 
 _HOUR, _DAY = 3600.0, 86400.0
 _ROUND_SECONDS = 5.0
-_TALLY_AGES = {5: 6 * _HOUR, 60: 2 * _DAY}  # hourly ones last as long as anything
+_TALLY_AGES = {5: 6 * _HOUR, 60: 2 * _DAY, 300: 2 * _DAY}  # hourly ones last as long as anything
 _TRANSITION_AGE = 7 * _DAY  # at least, for alerts that have yet to be planned
-_UNTOUCHED_SECONDS = 180.0  # covers the shortest lead of a replay that is not sealed yet
 _HEADROOM = 0.85  # once over the budget, go this far under it
-_DELETED_KEPT = 500  # of one kind, when room is short
-_NOISY = 200  # rows of counts
+_ROW_BYTES = 100
 
 
 def keep_bounded(config: RetentionConfig, stop: Event) -> None:
@@ -96,7 +95,7 @@ class Retention:
                 continue
             if (cluster.observed_from or 0) < horizon:
                 expiry.expire_cluster(slicer, cluster, horizon)
-            for step in (5, 60, 3600):
+            for step in TALLY_STEPS:
                 expiry.expire_tallies(slicer, cluster, step, max(horizon, latest - _TALLY_AGES.get(step, latest)))
             leases = StoredObject.objects.filter(cluster=cluster, group=LEASE.group, kind=LEASE.kind)
             for lease in list(leases.values_list("id", flat=True)):  # renewals are a storm that never ends
@@ -106,15 +105,21 @@ class Retention:
         expiry.remove_unused(slicer)
 
     def _make_room(self, slicer: Slicer) -> bool:
-        budget = self._config.max_size
-        if used_bytes() > budget:
-            for _ in _shed(slicer):
+        """False when all that may go was not enough."""
+        budget, shedding, fits = self._config.max_size, Shedding(slicer), True
+        for measure in shedding.measures():
+            # Headroom is no reason for a harsher measure. Nor is what a storm added meanwhile: the next round thins it.
+            if used_bytes() <= budget or shedding.thinned * _ROW_BYTES > budget * (1 - _HEADROOM):
+                break
+            for _ in measure:
                 if used_bytes() <= budget * _HEADROOM:
                     break
+        else:
+            fits = used_bytes() <= budget
         while return_free_pages():
             with slicer():
                 pass
-        return used_bytes() <= budget
+        return fits
 
     def _report(self, slicer: Slicer, now: float) -> None:
         status = SourceStatus(now, "engine", "retention", "removed")
@@ -126,60 +131,3 @@ class Retention:
         for cluster in Cluster.objects.filter(origin="watch"):
             with slicer(cluster.id):
                 write_sources(cluster, [status])
-
-
-def _shed(slicer: Slicer) -> Iterator[None]:
-    """Give up what is worth least first, pausing whenever it is worth measuring again."""
-    clusters = Cluster.objects.exclude(observed_until=None).in_bulk()
-    recent = {pk: (cluster.observed_until or 0) - _UNTOUCHED_SECONDS for pk, cluster in clusters.items()}
-    yield from _thin_storms(slicer, recent)
-    for cluster in clusters.values():
-        _remove_churn(slicer, cluster, recent[cluster.id])
-        expiry.expire_tallies(slicer, cluster, 5, recent[cluster.id] - _HOUR)
-    yield
-    noisy = [(cluster_id, pk) for cluster_id, pk, _ in _largest(WriteCount, _NOISY)]
-    for age in _shrinking_ages(clusters):
-        for cluster_id in clusters:
-            own = [pk for its_cluster, pk in noisy if its_cluster == cluster_id]
-            expiry.expire_histories(slicer, cluster_id, own, recent[cluster_id] - age)
-        expiry.remove_unused(slicer)
-        yield
-    for age in _shrinking_ages(clusters):
-        for cluster in clusters.values():
-            expiry.expire_cluster(slicer, cluster, recent[cluster.id] - age)
-            expiry.expire_tallies(slicer, cluster, 60, recent[cluster.id] - max(age, _HOUR))
-        yield
-    expiry.remove_unused(slicer)
-
-
-def _thin_storms(slicer: Slicer, recent: dict[int, float]) -> Iterator[None]:
-    storms = [(*row, thin_revisions) for row in _largest(Revision, 2 * SHORTEST_RUN)]
-    storms += [(*row, thin_activities) for row in _largest(Activity, 2 * ACTIVITIES_KEPT)]
-    stride, handled = sum(storm[2] for storm in storms) / 10, 0
-    for cluster_id, object_id, rows, thin in sorted(storms, key=lambda storm: -storm[2]):
-        thin(slicer, cluster_id, object_id, recent.get(cluster_id, 0))
-        if (handled := handled + rows) >= stride:
-            handled = 0
-            yield
-
-
-def _remove_churn(slicer: Slicer, cluster: Cluster, before: float) -> None:
-    """A storm of children that are made and deleted repeats itself across objects rather than within one."""
-    deleted = StoredObject.objects.filter(cluster=cluster, deleted_at__lt=before)
-    for kind, _ in list(deleted.values_list("kind").annotate(rows=Count("*")).filter(rows__gt=_DELETED_KEPT)):
-        oldest_kept = deleted.filter(kind=kind).order_by("-deleted_at").values_list("deleted_at")[_DELETED_KEPT - 1]
-        expiry.remove_objects(slicer, cluster.id, Q(kind=kind, deleted_at__lt=oldest_kept[0]))
-
-
-def _largest(model: type[Revision | Activity | WriteCount], least: int) -> list[tuple[int, int, int]]:
-    """The cluster, id and number of rows of each object that has that many."""
-    rows = dict(model.objects.values_list("object").annotate(rows=Count("*")).filter(rows__gte=least))
-    return [(cluster, pk, rows[pk]) for pk, cluster in StoredObject.objects.values_list("id", "cluster") if pk in rows]
-
-
-def _shrinking_ages(clusters: dict[int, Cluster]) -> Iterator[float]:
-    age = max(((each.observed_until or 0) - each.history_from for each in clusters.values()), default=0)
-    while age > 60:
-        age *= 0.7
-        yield age
-    yield 0

@@ -26,7 +26,9 @@ class _Row(NamedTuple):
     thinned_from: int | None
 
 
-def thin_revisions(slicer: Slicer, cluster_id: int, object_id: int, before: float) -> None:
+def thin_revisions(slicer: Slicer, cluster_id: int, object_id: int, before: float) -> int:
+    """Returns how many it removed."""
+    removed = 0
     own, after = Revision.objects.filter(object=object_id, stamp__lt=stamp_of(before)).order_by("stamp"), 0
     while True:
         with slicer(cluster_id):
@@ -34,14 +36,15 @@ def thin_revisions(slicer: Slicer, cluster_id: int, object_id: int, before: floa
             runs = list(_runs(rows))
             for run in runs:
                 _thin(object_id, run[_HEAD:-_TAIL], run[-_TAIL])
+                removed += len(run) - _HEAD - _TAIL
         if len(rows) < _SLICE:
-            return
+            return removed
         after = runs[-1][0].stamp if runs and runs[-1][-1] is rows[-1] else rows[-1].stamp  # a run may go on
 
 
-def thin_activities(slicer: Slicer, cluster_id: int, object_id: int, before: float) -> None:
+def thin_activities(slicer: Slicer, cluster_id: int, object_id: int, before: float) -> int:
     """Keep the latest of each sort, in whole minutes, so that a storm of reconciles does not push out Events."""
-    own = Activity.objects.filter(object=object_id, time__lt=before)
+    own, removed = Activity.objects.filter(object=object_id, time__lt=before), 0
     for what in list(own.values_list("what", flat=True).distinct()):
         times = own.filter(what=what).order_by("-time").values_list("time", flat=True)
         for oldest_kept in times[ACTIVITIES_KEPT - 1 : ACTIVITIES_KEPT]:
@@ -49,6 +52,8 @@ def thin_activities(slicer: Slicer, cluster_id: int, object_id: int, before: flo
             while deleted == _SLICE:
                 with slicer(cluster_id):
                     deleted, _ = Activity.objects.filter(id__in=excess).delete()
+                removed += deleted
+    return removed
 
 
 def _runs(rows: list[_Row]) -> Iterator[list[_Row]]:

@@ -9,7 +9,7 @@ from msgspec import json
 from diagnosis.changes import Change
 from diagnosis.objects import ObjectKey
 from diagnosis.paths import format_path
-from history.encoding import compress, digest, pack_values, stamp_of, steps_of
+from history.encoding import compress, digest, split, stamp_of
 from history.models import Revision, Shape, WriteCount
 from history.writing.bulk import ADD, KEEP, KEY, REPLACE, Table, json_list
 from history.writing.digests import Known
@@ -37,15 +37,16 @@ class RevisionWriter:
         counts: dict[tuple[int, int, int], list[int]] = {}
         revisions = []
         for change in changes:
-            entry, patch = entries[change.key], change.patch or []
+            entry = entries[change.key]
+            steps, values = split(change.patch or [])
             paths = tuple([delta.path for delta in change.deltas[:_MOST_FIELDS]])
-            shape = change.event, change.is_write, change.is_edit, change.managers, paths, steps_of(patch)
+            shape = change.event, change.is_write, change.is_edit, change.managers, paths, steps
             if (shape_id := self._shapes.get(shape)) is None:
                 row = _shape_row(*shape)
                 shape_id = self._shapes[shape] = row[0]
                 new_shapes[shape_id] = row
             stamp = entry.stamp = max(stamp_of(change.time), entry.stamp + 1)
-            revisions.append((entry.id, stamp, shape_id, *_pack(change, entry)))
+            revisions.append((entry.id, stamp, shape_id, *_pack(change, values, entry)))
             cell = entry.id, stamp // 60_000_000, shape_id
             if count := counts.get(cell):
                 count[4] = stamp
@@ -57,11 +58,10 @@ class RevisionWriter:
         _COUNTS.insert(counts.values())
 
 
-def _pack(change: Change, entry: Entry) -> tuple[bool, bytes]:
+def _pack(change: Change, values: bytes, entry: Entry) -> tuple[bool, bytes]:
     """Whether the revision is whole, and its data."""
     size = len(change.body)
     if change.patch or change.event == "deleted":
-        values = pack_values(change.patch or [])
         entry.room -= max(len(values) + _ROW_BYTES, size * _ROOM_FACTOR // _MOST_PATCHES)
         if entry.room > 0:
             return False, values

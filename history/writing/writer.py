@@ -72,7 +72,7 @@ class Writer:
             listed = {"listed": True} if FirstListingDone in types else {}
             self._fence(observed_from=cluster.observed_from, observed_until=cluster.observed_until, **listed)
             # In runs, because a finding counts the writes to its members only from when they join it.
-            for are_findings, run in groupby(outputs, lambda output: type(output) is FindingEvent):
+            for are_findings, run in groupby(_without_superseded(outputs), lambda output: type(output) is FindingEvent):
                 items: list[Any] = list(run)
                 if are_findings:
                     self._findings.write(items)
@@ -109,3 +109,19 @@ class Writer:
         status.write_watches(self.cluster, by_type[ResumePoint])
         status.write_sources(self.cluster, by_type[SourceStatus])
         status.write_workflows(self.cluster, by_type[records.WorkflowState])
+
+
+def _without_superseded(outputs: Sequence[Output]) -> list[Output]:
+    """A replayed hour refreshes each finding hundreds of times, and only the last of them would stay."""
+    kept: list[Output] = []
+    refreshed_later = set()
+    for output in reversed(outputs):
+        if type(output) is FindingEvent:
+            if output.type == "updated" and output.finding.id in refreshed_later:
+                continue
+            if output.type == "updated":
+                refreshed_later.add(output.finding.id)
+            else:
+                refreshed_later.discard(output.finding.id)
+        kept.append(output)
+    return kept[::-1]
