@@ -4,18 +4,20 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import groupby, zip_longest
 from typing import Any, Literal, NamedTuple
 
 import yaml
 
 from diagnosis.findings import Finding
-from diagnosis.objects import Json, mappings, text
+from diagnosis.objects import Json, dig, mappings, text
 from diagnosis.prose import counted
 from diagnosis.times import parse_time
 
 _CONTEXT = 2
 _MOST_LINES = 40  # of one field
 _MOST_COMPARED = 1000  # lines: matching takes quadratic time
+_LONG_STRETCH = 24  # words
 _WORDS = re.compile(r"\d+|[^\W\d]+|.", re.DOTALL)
 _ENTRY = re.compile(r"\[(?!\")[^\]]*\]")
 
@@ -94,12 +96,27 @@ def is_guilty(field: str, guilty: Collection[str]) -> bool:
 
 
 def _lines(op: str, old: Any, new: Any) -> list[Line]:
+    if op == "reorder" and isinstance(old, list) and (key := _telling_key(old)):
+        return list(
+            _mark(*(f"{key}: {', '.join(str(dig(entry, key)) for entry in entries)}" for entries in (old, new)))
+        )
     before = [] if op == "add" else _split(old)
     after = [] if op == "remove" else _split(new)
     lines = list(_compare(before, after))
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [_skipped(len(lines) - _MOST_LINES, "more line")]
     return lines
+
+
+def _telling_key(entries: list[Any]) -> str | None:
+    """One that is enough to tell the entries apart, so that their order fits on a line."""
+    if not 0 < len(mappings(entries)) == len(entries) <= _MOST_LINES:
+        return None
+    for key in sorted(entries[0], key=lambda key: key not in ("type", "name")):
+        values = {entry[key] for entry in entries if isinstance(entry.get(key), str | int)}
+        if len(values) == len(entries):
+            return str(key)
+    return None
 
 
 def _split(value: Any) -> list[str]:
@@ -125,11 +142,15 @@ def _compare(before: list[str], after: list[str]) -> Iterator[Line]:
 
 
 def _mark(old: str, new: str) -> tuple[Line, Line]:
-    """Mark from the first word that differs to the last: one stretch reads better than confetti."""
+    """Mark from the first word that differs to the last, or word by word in long lines of one pattern."""
     before, after = _WORDS.findall(old), _WORDS.findall(new)
     head, tail = _shared_ends(before, after)
+    alike = [a == b for a, b in zip(before, after, strict=False)]
 
     def parts(words: list[str]) -> list[tuple[str, bool]]:
+        if len(alike) - head - tail > _LONG_STRETCH and sum(alike) > 0.75 * len(alike):
+            runs = groupby(zip_longest(words, alike, fillvalue=False), key=lambda pair: not pair[1])
+            return [("".join(str(word) for word, _ in run), differs) for differs, run in runs]
         end = len(words) - tail
         return [("".join(words[:head]), False), ("".join(words[head:end]), True), ("".join(words[end:]), False)]
 

@@ -8,6 +8,7 @@ from django.http import HttpRequest
 
 from dashboard.viewport import Window
 from history import queries
+from history.models import Cluster
 
 _LEAST_FITTED, _MOST_FITTED = 120, 3600
 
@@ -21,18 +22,23 @@ class Sight:
         return [each.cluster.name for each in self.clusters]
 
     @property
+    def _seen(self) -> list[Cluster]:
+        """Whoever browses an import with no kubeconfig also has a cluster that was never reached."""
+        return [each.cluster for each in self.clusters if each.watches or each.state != "unreachable"]
+
+    @property
     def is_imported(self) -> bool:
-        return bool(self.clusters) and all(each.cluster.origin == "import" for each in self.clusters)
+        return {cluster.origin for cluster in self._seen} == {"import"}
 
     @property
     def now(self) -> float:
         """The present, or the end of the recordings when there is nothing else."""
-        end = max((each.cluster.observed_until or 0 for each in self.clusters), default=0)
+        end = max((cluster.observed_until or 0 for cluster in self._seen), default=0)
         return end if end and self.is_imported else time.time()
 
     @property
     def began(self) -> float:
-        return min((each.cluster.observed_from or self.now for each in self.clusters), default=self.now)
+        return min((cluster.observed_from or self.now for cluster in self._seen), default=self.now)
 
     @property
     def impaired(self) -> list[queries.Coverage]:

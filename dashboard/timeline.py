@@ -19,6 +19,12 @@ _MOST_EXACT = 400  # marks of one sort; beyond that they are drawn as counts per
 _MOST_CONDITIONS, _MOST_WRITERS, _MOST_EDITS = 24, 6, 12
 _WRITER_COLOURS = ("fill-1", "fill-3", "fill-4", "fill-5")
 _BAD_OUTCOMES = ("error", "Warning", "rejected")
+_KEY = {
+    "triangle-down": ("▼", "Transition that we saw"),
+    "diamond-open": ("◇", "Time that the object claims"),
+    "square": ("■", "A count: zoom in for each one"),
+    "x-thin": ("×", "Error or warning"),
+}
 _GOOD_WHEN_TRUE = ("Ready", "Available", "Healthy", "Synced", "Succeeded", "Complete", "Established", "Accepted")
 _BAD_WHEN_TRUE = ("Degraded", "Stalled", "Failed", "Failure", "Error", "Pressure", "Warning")
 
@@ -43,7 +49,6 @@ def timeline(obj: StoredObject, conditions: list[queries.Lane], backdrop: Backdr
     span = backdrop.window.span
     series = queries.object_series(span, obj.id)
     lanes = [_condition_lane(lane, backdrop) for lane in conditions[:_MOST_CONDITIONS]]
-    key = [("▼", "Transition that we saw"), ("◇", "Time that the object claims")] if lanes else []
 
     revisions = Revision.objects.filter(during(span), object=obj, shape__is_write=True).order_by("stamp")
     exact = list(revisions.values_list("stamp", "shape__managers", "shape__fields", "shape__is_edit")[:_MOST_EXACT])
@@ -67,8 +72,8 @@ def timeline(obj: StoredObject, conditions: list[queries.Lane], backdrop: Backdr
                 lanes.append(_counted_lane(label, series, counts, "reconcile", "fill-2"))
         elif page.items:
             lanes.append(Lane(label, points=[_activity(each) for each in page.items]))
-    if any(point.symbol == "x-thin" for lane in lanes for point in lane.points):
-        key.append(("×", "Error or warning"))
+    drawn = {point.symbol for lane in lanes for point in lane.points}
+    key = [meaning for symbol, meaning in _KEY.items() if symbol in drawn]
     return backdrop.chart("Timeline", lanes=lanes, key=key, height=44 + 34 * len(lanes))
 
 
@@ -121,11 +126,15 @@ def _exact_writes(obj: StoredObject, rows: Iterable[tuple[int, list[str], list[s
 
 
 def _counted_lane(label: str, series: TimeSeries, counts: list[int], noun: str, colour: str) -> Lane:
-    """Each bucket is a stroke as tall as its count."""
+    """Each bucket is a square that grows with its count."""
     peak = max(counts)
     points = [
         Point(
-            time + series.step / 2, colour, [f"{counted(count, noun)} from {clock(time)}"], size=4 + 12 * count / peak
+            time + series.step / 2,
+            colour,
+            [f"{counted(count, noun)} from {clock(time)}"],
+            "square",
+            2 + 5 * count / peak,
         )
         for time, count in zip(series.times, counts, strict=True)
         if count

@@ -187,6 +187,14 @@ def test_only_a_cluster_that_is_seen_is_called_quiet(client, estate, cluster, so
         assert ("All quiet" in read(client, path)) == (says == "All quiet")
 
 
+def test_an_import_is_shown_at_its_own_time_beside_a_cluster_that_was_never_reached(client, estate):
+    Cluster.objects.update(origin="import", observed_until=estate.now - 60)
+    other = Cluster.objects.create(name="default", heartbeat_at=estate.now, observed_until=estate.now)
+    Source.objects.create(cluster=other, source="cluster", state="failing", since=estate.now, updated_at=estate.now)
+    assert "Imported" in read(client, "/", "banners")
+    assert chart(client, "/", "writes")["range"][1] == round((estate.now - 60) * 1000)
+
+
 def test_with_no_cluster_it_points_to_the_demo(client, estate):
     call_command("flush", interactive=False)
     assert re.search("No cluster has been seen.*loopscope demo", read(client, "/"))

@@ -30,8 +30,8 @@ def finding():
     return scenario.findings[0]
 
 
-def lines(old, new):
-    [diff] = diffs.field_diffs([("change", "spec.value", old, new)])
+def lines(old, new, op="change"):
+    [diff] = diffs.field_diffs([(op, "spec.value", old, new)])
     return [(kind, "".join(f"«{text}»" if mark else text for text, mark in parts)) for kind, parts in diff.lines]
 
 
@@ -40,6 +40,19 @@ def test_only_what_changed_in_a_value_is_marked():
         ("removed", "request «17» failed"),
         ("added", "request «18» failed"),
     ]
+
+
+def test_a_reordering_is_shown_by_what_tells_the_entries_apart():
+    entries = [{"state": "Drained", "build": build} for build in "abc"]
+    assert lines(entries, [entries[1], entries[0], entries[2]], "reorder") == [
+        ("removed", "build: «a, b», c"),
+        ("added", "build: «b, a», c"),
+    ]
+
+
+def test_a_long_line_of_one_pattern_is_marked_word_by_word():
+    old, new = (json.dumps([{"id": n} for n in order]) for order in ([1, 2, 3, 4, 5], [5, 2, 3, 4, 1]))
+    assert lines(old, new)[0][1] == f"'{old}'".replace("1", "«1»").replace("5", "«5»")
 
 
 def test_a_change_of_type_alone_is_visible():
