@@ -3,6 +3,7 @@
 import gc
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable
 from importlib import import_module
@@ -61,6 +62,8 @@ def work(*workers: Worker) -> None:
     # At its default pace, garbage collection would walk every batch of decoded objects several times.
     gc.freeze()
     gc.set_threshold(200_000)
+    # SQLite lets go of the interpreter at every row, and a busy thread would otherwise keep it for 5 ms each time.
+    sys.setswitchinterval(0.0002)
     threads = [Thread(target=run, args=[worker], daemon=True) for worker in workers]
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
