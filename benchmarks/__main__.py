@@ -1,6 +1,8 @@
 """Runs the benchmarks, each at a tenth of its size and then in full, and prints a table."""
 
 import argparse
+import compileall
+import re
 import tempfile
 from pathlib import Path
 
@@ -23,6 +25,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; default: all")
     parser.add_argument("--scales", type=float, nargs="+", default=[0.1, 1])
     arguments = parser.parse_args()
+    compileall.compile_dir(Path(__file__).parent.parent, quiet=1, rx=re.compile(r"/\."))  # as pip does on installing
     print(f"| Measure | {' | '.join(f'Size × {scale:g}' for scale in arguments.scales)} |")
     print("|---" * (len(arguments.scales) + 1) + "|", flush=True)
     for name in arguments.names or BENCHMARKS:

@@ -1,5 +1,6 @@
 """Loopscope beside other watchers of one storm on a real API server, and the delay from a write to a browser."""
 
+import json
 import sys
 import threading
 import time
@@ -104,8 +105,8 @@ def _write_to_browser(plane: Any, app: Any, writes: int) -> Figures:
         seen = set()
         with httpx.Client(base_url=app.url, trust_env=False, timeout=60) as http:
             try:
-                for _ in socket:
-                    text = http.get("/findings").text
+                for message in socket:
+                    text = http.get("/findings", headers={"Loopscope-Refresh": json.loads(message)["version"]}).text
                     for mark in [mark for mark in list(awaited) if mark not in seen and mark in text]:
                         seen.add(mark)
                         delays.append(time.perf_counter() - awaited[mark])

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -17,8 +18,8 @@ ListKeys = Mapping[str, tuple[str, ...]]
 
 BOOKKEEPING = frozenset({"resourceVersion", "managedFields", "generation"})
 _CUSTOMARY_KEYS = ("type", "name", "uid", "id", "key")
-_LONGEST_SHOWN = 400
-_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.:+ -]+[A-Z]{0,4}").fullmatch
+_LONGEST_SHOWN = 600
+_DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.:+ -]+[A-Z]{0,4}")
 
 
 class Delta(Struct, frozen=True):
@@ -32,10 +33,11 @@ class Delta(Struct, frozen=True):
     @property
     def moves_a_time(self) -> bool:
         old, new = self.old, self.new
-        return type(old) is str and type(new) is str and old[4:5] == "-" and _DATE_AND_TIME(new) is not None
+        return type(old) is str and type(new) is str and old[4:5] == "-" and len(new) < 48 and _is_time(new)
 
     def to_json(self) -> Json:
-        return {"op": self.op, "field": format_path(self.path), "old": _shown(self.old), "new": _shown(self.new)}
+        old, new = map(_order_of, (self.old, self.new)) if self.op == "reorder" else (self.old, self.new)
+        return {"op": self.op, "field": format_path(self.path), "old": _shown(old), "new": _shown(new)}
 
 
 class Diff(NamedTuple):
@@ -185,6 +187,20 @@ def _splice(old: Sequence[Any], new: Sequence[Any]) -> tuple[int, int, list[Any]
     head = next((i for i in range(shorter) if not same(old[i], new[i])), shorter)
     tail = next((i for i in range(shorter - head) if not same(old[-1 - i], new[-1 - i])), shorter - head)
     return head, len(old) - head - tail, list(new[head : len(new) - tail])
+
+
+@lru_cache(256)  # a storm stamps many objects with the same second
+def _is_time(value: str) -> bool:
+    return _DATE_AND_TIME.fullmatch(value) is not None
+
+
+def _order_of(entries: list[Any]) -> list[Any]:
+    """What a reordering is about: which entry stands where. Each is named by the first key that tells them apart."""
+    if len(encode(entries)) > _LONGEST_SHOWN and all(type(entry) is dict for entry in entries):
+        for key in (*_CUSTOMARY_KEYS, *entries[0]):
+            if len({encode(entry.get(key)) for entry in entries}) == len(entries):
+                return [{key: entry.get(key)} for entry in entries]
+    return entries
 
 
 def _shown(value: Any) -> Any:

@@ -63,8 +63,10 @@ class Engine:
             self.context.coverage.blind(observation.since, observation.time, observation.reason)
             self.context.ledger.interrupt_quiet()
             self.now = max(self.now, observation.time)
-        if observation.time > self.now:
+        if observation.time >= self._next_assessment:
             self._advance(observation.time)
+        if observation.time > self.now:
+            self.now = observation.time
         if type(observation) is ObjectSeen:
             self._publish(self._tracker.see(observation))
         elif type(observation) is not Tick:
@@ -140,7 +142,6 @@ class Engine:
         while moment <= time:
             self._assess(moment)
             moment = max(self._next_assessment, moment + (moment - silent_since) / 50)
-        self.now = time
 
     def _assess(self, now: float, *, everything: bool = False) -> None:
         for rule, due in self._due.items():
