@@ -1,9 +1,12 @@
 """`loopscope check` on recordings and logs, and the time to start."""
 
 import gzip
+import re
 import statistics
 import sys
 import time
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from benchmarks import storm
@@ -16,6 +19,7 @@ _ROOT = Path(__file__).parent.parent
 _CHECK = (sys.executable, "-m", "loopscope", "check")
 _DECODE = "import orjson, sys\nfor line in open(sys.argv[1], 'rb'): orjson.loads(line)"
 _LOGS = {"controller-runtime": "go-json.log.gz", "JOSDK": "josdk-5.1.1-workflow.log.gz"}
+_TIME = re.compile(rb"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)")
 _OBJECTS, _RATE, _RUNS = 150, 135, 5
 
 
@@ -43,9 +47,21 @@ def logs(folder: Path, scale: float) -> Figures:
     for name, sample in _LOGS.items():
         lines, log = gzip.decompress((_ROOT / "tests/captured" / sample).read_bytes()), folder / "operator.log"
         repeats = max(1, int(500_000 * scale) // lines.count(b"\n"))
-        log.write_bytes(lines * repeats)
+        log.write_bytes(b"".join(_in_succession(lines, repeats)))
         count = repeats * lines.count(b"\n")
         yield f"`check` on 500,000 lines of {name}", f"{count / seconds_to_run(*_CHECK, log):,.0f} lines/s"
+
+
+def _in_succession(log: bytes, repeats: int) -> Iterator[bytes]:
+    """Each repeat begins after the one before. If time went back, the rules would never be assessed again."""
+    parts = _TIME.split(log)
+    stamps = parts[1::2]
+    times = {stamp: datetime.fromisoformat(stamp.decode()) for stamp in stamps}
+    length = max(times.values()) - min(times.values()) + timedelta(seconds=1)
+    for n in range(repeats):
+        later = {stamp: (at + n * length).isoformat(chr(stamp[10])).encode() for stamp, at in times.items()}
+        parts[1::2] = [later[stamp] for stamp in stamps]
+        yield b"".join(parts)
 
 
 def start(folder: Path, scale: float) -> Figures:

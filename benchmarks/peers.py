@@ -25,7 +25,8 @@ _WATCH = f"""
 from kubernetes import client, config, watch
 config.load_kube_config()
 api = client.CustomObjectsApi()
-for event in watch.Watch().stream(api.list_cluster_custom_object, "{storm.GROUP}", "v1", "exchanges"):
+listing = api.list_cluster_custom_object
+for event in watch.Watch().stream(listing, "{storm.GROUP}", "v1", "exchanges", resource_version="0"):
     print(event["object"]["metadata"]["name"], flush=event["type"] == "ADDED")
 """
 _KOPF = f"""

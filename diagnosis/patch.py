@@ -16,16 +16,16 @@ Patch: TypeAlias = list[Sequence[Any]]
 def apply_patch(obj: Json, patch: Patch) -> Json:
     """The next version. `obj` is left as it was, and shares with the result what did not change."""
     result = dict(obj)
-    for pointer, *arguments in patch:
+    for step in patch:
+        *way, last = step[0]
         parent: Any = result
-        for step in pointer[:-1]:
-            parent[step] = parent = parent[step].copy()
-        last = pointer[-1]
-        match arguments:
-            case []:
-                del parent[last]
-            case [value]:
-                parent[last] = value
-            case [start, count, entries]:
-                parent[last] = [*parent[last][:start], *entries, *parent[last][start + count :]]
+        for key in way:
+            parent[key] = parent = parent[key].copy()
+        if len(step) == 2:
+            parent[last] = step[1]
+        elif len(step) == 1:
+            del parent[last]
+        else:
+            _, start, count, entries = step
+            parent[last] = [*parent[last][:start], *entries, *parent[last][start + count :]]
     return result

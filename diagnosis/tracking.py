@@ -15,7 +15,7 @@ from diagnosis.inventory import Since, Tracked
 from diagnosis.managers import managed_fields, writers_of, writers_of_object
 from diagnosis.objects import CRD, SECRET, GroupKind, Json, ObjectKey, dig, mapping, mappings, text
 from diagnosis.observations.cluster import ObjectSeen
-from diagnosis.patch import Patch
+from diagnosis.patch import Patch, apply_patch
 from diagnosis.repeats import pattern_of, repeat
 from diagnosis.times import parse_time
 
@@ -30,14 +30,18 @@ class Tracker:
 
     def see(self, seen: ObjectSeen) -> list[Change]:
         obj = seen.object
-        key = ObjectKey.of(obj)
         metadata = mapping(obj.get("metadata"))
-        tracked = self._inventory.get(key)
+        uid = text(metadata.get("uid"))
+        tracked = self._inventory.by_uid(uid)
+        # The uid is the quick way, but files that were written by hand reuse them.
+        if tracked and tracked.key[1:] == (obj.get("kind"), metadata.get("namespace", ""), metadata.get("name")):
+            key = tracked.key
+        else:
+            tracked = self._inventory.get(key := ObjectKey.of(obj))
         if self._unlisted:
             for namespace in ("", key.namespace):
                 self._unlisted.get((key.group_kind, namespace), set()).discard(key)
         changes = []
-        uid = text(metadata.get("uid"))
         if tracked and uid and tracked.uid and uid != tracked.uid:
             changes.append(self._delete(tracked, seen.time, is_write=False))
             tracked = None
@@ -114,6 +118,8 @@ class Tracker:
         if not patch:
             return None
         tracked.body, tracked.resource_version = encode(new), resource_version
+        if repeated:  # versions that share what did not change keep a batch of them within the processor's cache
+            new = apply_patch(old, patch)
         self._inventory.keep_decoded(tracked, new)
         only_times, is_edit = bool(deltas), False
         for delta in deltas:

@@ -1,5 +1,6 @@
 """The `loopscope` command."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -12,6 +13,8 @@ COMMANDS = ("serve", "demo", "check", "record", "import", "doctor", "rbac", "web
 
 
 def main() -> None:
+    # Neither imports nor decoded JSON leave cycles, and by default the collector would search them all the time.
+    gc.set_threshold(200_000)
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_loopscope)
     for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:

@@ -34,7 +34,7 @@ class Config(DiagnosisConfig):
 
 def load_config(path: Path | None) -> Config:
     if path is None:
-        return Config()
+        return Config.model_construct()  # with nothing to validate, spare `check` the building of validators
     try:
         loader = yaml.SafeLoader(path.read_bytes())
         root = loader.get_single_node()

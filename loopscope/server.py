@@ -59,9 +59,7 @@ def work(*workers: Worker) -> None:
         finally:
             connection.close()
 
-    # At its default pace, garbage collection would walk every batch of decoded objects several times.
-    gc.freeze()
-    gc.set_threshold(200_000)
+    gc.freeze()  # all that start-up made is there to stay
     # SQLite lets go of the interpreter at every row, and a busy thread would otherwise keep it for 5 ms each time.
     sys.setswitchinterval(0.0002)
     threads = [Thread(target=run, args=[worker], daemon=True) for worker in workers]

@@ -1,6 +1,5 @@
 """`loopscope check`: diagnose files, or a live cluster for a while."""
 
-import gc
 import os
 import secrets
 import shutil
@@ -79,9 +78,6 @@ def command(
         engine = Engine(cluster, config, profile or ("ci" if is_live else "default"))
         return Outcome(engine, fail_on, config.external_url)
 
-    # Decoded JSON has no cycles, and by default the collector would search it for them every few events.
-    gc.freeze()
-    gc.set_threshold(100_000)
     if is_live:
         from loopscope.collection import resolve_one_cluster  # slow to import, as is all that is live
 
