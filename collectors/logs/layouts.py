@@ -77,7 +77,8 @@ def _text(line: str, start: int, time: float | None) -> Entry:
 
 
 def _from_header(line: str, header: re.Match[str], time: float | None) -> Entry:
-    return Entry(line[header.end() :], time, header["level"].lower(), header["logger"], header["thread"], {}, [])
+    level, logger, thread = header.group("level", "logger", "thread")
+    return Entry(line[header.end() :], time, level.lower(), logger, thread, {}, [])
 
 
 def _zap_console(console: re.Match[str], time: float | None) -> Entry:

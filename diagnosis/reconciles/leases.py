@@ -30,7 +30,10 @@ class LapsedLeases:
         self._terms: dict[ObjectKey, _Term] = {}
 
     def faults(self, now: float) -> Iterator[Fault]:
-        leases, limits = self._context.inventory.of_kind(LEASE), self._context.thresholds(_RULE, LEASE)
+        leases = self._context.inventory.of_kind(LEASE)
+        if not (leases or self._terms):
+            return
+        limits = self._context.thresholds(_RULE, LEASE)
         self._terms = {key: self._term(tracked, now) for key, tracked in leases.items()}
         reported = {key for each in self._context.ledger.standing(_RULE) for key in each.members}
         for key, term in self._terms.items():

@@ -95,7 +95,7 @@ class Atlas(Rule):
                 self._changed_at[change.key] = change.time
 
     def on_observation(self, observation: Observation) -> None:
-        if isinstance(observation, Synced | WatchLost | WatchEnded):
+        if isinstance(observation, (Synced, WatchLost, WatchEnded)):
             self._mark(self._unlisted.pop(observation.kind, ()))
             for key in self._keys_read.get(observation.kind, ()):
                 self._mark(self._readers[key])

@@ -9,12 +9,11 @@ from diagnosis.context import Context
 from diagnosis.findings import Fault, Finding, Root
 from diagnosis.objects import GroupKind, ObjectKey
 from diagnosis.rule import Rule
-from diagnosis.times import format_time
 from diagnosis.workflows import wording
 from diagnosis.workflows.atlas import Atlas, Breach, Place
 from diagnosis.workflows.dialect import Ordered, Run
 from diagnosis.workflows.graph import CAUSES, PASSING, EarlyRun, Node
-from diagnosis.workflows.shapes import chain_entry, reference
+from diagnosis.workflows.shapes import chain_entry, format_past_time, reference
 
 _RULE = "order-violation"
 _REPORTED_SECONDS = 300.0  # a breach is an event, so it stands for this long before its quiet period begins
@@ -123,14 +122,14 @@ class OrderViolation(Rule):
             root=Root(run.parent.name, CAUSES.get(run.parent.state, "not-ready")),
             evidence={
                 "dialect": place.dialect.name,
-                "workflows": list(dict.fromkeys(breach.place.id for breach in case.latest)),
+                "workflows": [each.id for each in dict.fromkeys(breach.place for breach in case.latest)],
                 "count": case.count,
                 "source": run.source,
                 "suspected": suspected,
                 "declaration": declaration or None,
                 "runs": [
                     {
-                        "time": format_time(breach.run.time),
+                        "time": format_past_time(breach.run.time),
                         "object": reference(self.context, _member(breach)),
                         "node": breach.run.node.name,
                         "parent": breach.run.parent.name,

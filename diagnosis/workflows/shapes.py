@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from diagnosis.context import Context
@@ -15,6 +16,8 @@ from diagnosis.workflows.timeline import Timeline
 _LONGEST_MESSAGE = 400
 _CHAIN_LEVELS = 12
 _CHAIN_ENTRIES = 60
+
+format_past_time = lru_cache(4096)(format_time)  # each reading of a graph repeats its history
 
 
 def graph_json(
@@ -158,4 +161,4 @@ def _reference(context: Context, key: ObjectKey | None) -> Json | None:
 
 
 def _time(seconds: float | None) -> str | None:
-    return format_time(seconds) if seconds else None
+    return format_past_time(seconds) if seconds else None

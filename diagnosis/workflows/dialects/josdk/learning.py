@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from diagnosis.objects import GroupKind, Json, ObjectKey
 from diagnosis.workflows.config import DeclaredNode
@@ -68,13 +69,22 @@ class Learnt:
 
     def declaration(self, kind: GroupKind, guesses: Mapping[str, Sequence[str]]) -> str:
         """The configuration that would confirm these edges, as one line of YAML."""
-        import yaml  # seldom needed, and `check` must start quickly
-
         parents, classes = self.parents(), self.names.classes
-        nodes: list[Json] = []
+        nodes = []
         for name, java_class in classes.items():
-            above = [each for each in (*parents[name], *guesses.get(name, ())) if each in classes]
-            nodes.append({"name": name, "className": java_class} | ({"dependsOn": above} if above else {}))
-        primary = {"group": kind.group or "GROUP", "kind": kind.kind or "KIND"}  # a log seldom names them
-        entry = [{"primary": primary, "nodes": nodes}]
-        return "workflows: " + yaml.safe_dump(entry, default_flow_style=True, sort_keys=False, width=1 << 30).strip()
+            above = tuple(each for each in (*parents[name], *guesses.get(name, ())) if each in classes)
+            nodes.append((name, java_class, above))
+        return _as_yaml(kind, tuple(nodes))
+
+
+@lru_cache(256)  # writing YAML is slow, and every pass asks for the same again
+def _as_yaml(kind: GroupKind, nodes: tuple[tuple[str, str, tuple[str, ...]], ...]) -> str:
+    import yaml  # seldom needed, and `check` must start quickly
+
+    listed: list[Json] = [
+        {"name": name, "className": java_class} | ({"dependsOn": list(above)} if above else {})
+        for name, java_class, above in nodes
+    ]
+    primary = {"group": kind.group or "GROUP", "kind": kind.kind or "KIND"}  # a log seldom names them
+    entry = [{"primary": primary, "nodes": listed}]
+    return "workflows: " + yaml.safe_dump(entry, default_flow_style=True, sort_keys=False, width=1 << 30).strip()
