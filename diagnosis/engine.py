@@ -164,7 +164,7 @@ class Engine:
             return self.context.thresholds(finding.rule, GroupKind.parse(finding.kind))["quiet"]
 
         faults = list(rule.assess(now))
-        if rule.names:
+        if faults or self.context.ledger.has_open(rule.names):
             self.context.ledger.settle(now, rule.names, faults, quiet_period)
 
     def _report_failure(self, rule: Rule, error: Exception) -> None:

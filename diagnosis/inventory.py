@@ -12,7 +12,7 @@ from diagnosis.objects import GroupKind, Json, ObjectKey
 from diagnosis.repeats import Pattern
 
 # Decoded objects are about five times larger than their JSON, so only those in use are kept decoded.
-_DECODED_BYTES = 8 << 20
+_DECODED_BYTES = 4 << 20
 
 
 class Since(NamedTuple):

@@ -59,6 +59,9 @@ class Ledger:
         for rule in rules or list(self._open):
             yield from self._open.get(rule, {}).values()
 
+    def has_open(self, rules: Sequence[str]) -> bool:
+        return any(map(self._open.get, rules))
+
     def restore(self, finding: Finding) -> None:
         members = [ObjectKey.from_reference(reference) for reference in finding.objects]
         self._open.setdefault(finding.rule, {})[finding.id] = Standing(finding, members, last_seen=finding.last_seen_at)

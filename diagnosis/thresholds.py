@@ -10,18 +10,17 @@ Profile = Literal["default", "ci"]
 _LOOP: dict[str, float | tuple[float, float]] = {
     "after": (60, 0),
     "period": 10,
-    "kindRate": 1,
     "criticalRate": 10,
     "quiet": 60,
 }
 
 THRESHOLDS: dict[str, dict[str, float | tuple[float, float]]] = {
-    "transition-time-rewrite": _LOOP | {"repeats": 2},
-    "volatile-field": _LOOP | {"repeats": (4, 6)},
-    "unstable-order": _LOOP | {"repeats": 3},
-    "field-fight": _LOOP | {"repeats": 4},
+    "transition-time-rewrite": _LOOP | {"kindRate": 1, "repeats": 2},
+    "volatile-field": _LOOP | {"kindRate": 1, "repeats": (4, 6)},
+    "unstable-order": _LOOP | {"kindRate": 1, "repeats": 3},
+    "field-fight": _LOOP | {"kindRate": 1, "repeats": 4},
     "status-flap": _LOOP | {"repeats": (6, 5)},
-    "child-churn": {"after": (60, 0), "period": 10, "criticalRate": 10, "repeats": 4, "quiet": 60},
+    "child-churn": _LOOP | {"repeats": 4},
     "empty-write": _LOOP | {"repeats": 6},
     "duplicate-condition": {"quiet": 10},
     "unbounded-growth": {

@@ -4,7 +4,7 @@ from itertools import chain
 from sys import intern
 from typing import Literal
 
-from msgspec.json import encode
+from msgspec.json import Encoder
 
 from diagnosis.changes import Change
 from diagnosis.context import Context
@@ -24,6 +24,7 @@ class Tracker:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._inventory = context.inventory
+        self._encode_into, self._buffer = Encoder().encode_into, bytearray()
         self._unlisted: dict[tuple[GroupKind, str], set[ObjectKey]] = {}
         self.ready_at = float("inf")  # a kind that is installed later has no past to excuse it
         self.ever_listed: set[tuple[GroupKind, str]] = set()
@@ -72,6 +73,11 @@ class Tracker:
         self.abandon_list(kind, namespace)
         return [self._delete(tracked, time, is_write=False) for tracked in self._within(kind, namespace)]
 
+    def _encode(self, obj: Json) -> bytes:
+        """By way of a buffer, since what `encode` returns keeps up to half as much again in spare room."""
+        self._encode_into(obj, self._buffer)
+        return bytes(self._buffer)
+
     def _within(self, kind: GroupKind, namespace: str) -> list[Tracked]:
         return [each for each in self._inventory.of_kind(kind).values() if namespace in ("", each.key.namespace)]
 
@@ -91,7 +97,7 @@ class Tracker:
             uid=text(dig(obj, "metadata", "uid")),
             api_version=intern(text(obj.get("apiVersion"))),
             resource_version=text(dig(obj, "metadata", "resourceVersion")),
-            body=encode(obj),
+            body=self._encode(obj),
             partial=seen.partial,
             health=health,
             since=since,
@@ -117,7 +123,7 @@ class Tracker:
         deltas, patch, writers = repeated or self._compare(tracked, old, new)
         if not patch:
             return None
-        tracked.body, tracked.resource_version = encode(new), resource_version
+        tracked.body, tracked.resource_version = self._encode(new), resource_version
         if repeated:  # versions that share what did not change keep a batch of them within the processor's cache
             new = apply_patch(old, patch)
         self._inventory.keep_decoded(tracked, new)
@@ -147,7 +153,11 @@ class Tracker:
 
     def _convert(self, tracked: Tracked, seen: ObjectSeen, resource_version: str) -> Change:
         """The same object in another API version, or in more or less detail: there is nothing to compare."""
-        tracked.body, tracked.resource_version, tracked.partial = encode(seen.object), resource_version, seen.partial
+        tracked.body, tracked.resource_version, tracked.partial = (
+            self._encode(seen.object),
+            resource_version,
+            seen.partial,
+        )
         tracked.api_version = self._context.api_versions[tracked.kind] = intern(text(seen.object.get("apiVersion")))
         self._refresh(tracked, seen)
         self._inventory.keep_decoded(tracked, seen.object)

@@ -20,6 +20,7 @@ from diagnosis.rules.loops.wording import describe
 
 _REMEASURE_SECONDS = 4.0
 _MEMBERS_PER_SECOND = 1000
+_MOST_WITNESSES = 200  # objects of one loop whose latest writes are kept as evidence
 _SWEEP_SECONDS = 60.0
 _YOUNG = 8  # a trail is judged on each of its first writes, and after that only now and then
 
@@ -83,6 +84,9 @@ class WriteLoops(Rule):
         if trail.verdict and self._is_suspect(trail, trail.verdict):
             identity = trail.verdict.rule, trail.tracked.kind, cause_of(trail.verdict)
             loop = self._loops.get(identity) or self._loops.setdefault(identity, Loop(*identity))
+            if trail.tracked.key not in loop.members:
+                trail.is_witness = len(loop.members) < _MOST_WITNESSES
+                trail.writes = trail.writes if trail.is_witness else []
             loop.members[trail.tracked.key] = Member(trail, trail.verdict)
 
     def _is_suspect(self, trail: Trail, verdict: Verdict) -> bool:

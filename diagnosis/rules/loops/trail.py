@@ -37,12 +37,24 @@ class Verdict(NamedTuple):
 
 
 class Trail:
-    __slots__ = ("_edited_at", "_routine", "fields", "judged_at", "last", "tracked", "unjudged", "verdict", "writes")
+    __slots__ = (
+        "_edited_at",
+        "_routine",
+        "fields",
+        "is_witness",
+        "judged_at",
+        "last",
+        "tracked",
+        "unjudged",
+        "verdict",
+        "writes",
+    )
 
     def __init__(self, tracked: Tracked) -> None:
         self.tracked = tracked
         self.fields: dict[tuple[Path, Nature | None], Field] = {}
         self.writes: list[Write] = []  # the latest, for evidence
+        self.is_witness = True
         self.verdict: Verdict | None = None
         self.last = self.judged_at = self._edited_at = 0.0
         self.unjudged = 0
@@ -52,7 +64,8 @@ class Trail:
         """Returns the fields that this write changed."""
         time = self.last = change.time
         self.unjudged += 1
-        self.writes = [*self.writes[-2:], change.write]
+        if self.is_witness:
+            self.writes = [*self.writes[-2:], change.write]
         noted: list[Field] = []
         for path, nature, old, new, writers in moves_of(change):
             # Restamps count for the list, whichever condition they hit; and empty writes for the object.
@@ -82,7 +95,8 @@ class Trail:
         if pattern is not change.tracked.pattern or not change.only_times or len(change.deltas) != len(fields):
             return False
         self.last = change.time
-        self.writes = [*self.writes[-2:], change.write]
+        if self.is_witness:
+            self.writes = [*self.writes[-2:], change.write]
         for field in fields:
             field.pace.beat(change.time, brisk)
         return True
