@@ -15,7 +15,7 @@ from django.urls import path
 log = logging.getLogger(__name__)
 
 GROUP = "dashboard"
-INTERVAL = 0.8  # with the batch before it and the page after it, a write is on screen within 1.5 s
+INTERVAL = 0.7  # with the batch before it and the page after it, a write is on screen within 1.5 s
 
 
 class Coalescer:

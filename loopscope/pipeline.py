@@ -24,7 +24,8 @@ from history.writing.writer import Writer
 
 Origin = Literal["watch", "import", "demo"]
 
-_BATCH_SECONDS = 0.25
+_BATCH_SECONDS = 0.7  # as often as browsers are told: a commit costs as much as a hundred events
+_TICK_SECONDS = 0.35
 _BATCH_OUTPUTS = 4000
 _IDLE_SECONDS = 3.0  # between commits that only say that we are still watching
 _FLUSH_SECONDS = 2.0
@@ -109,7 +110,7 @@ class Pipeline:
         source.start()
         try:
             while not stop.is_set():
-                self.feed(source.take(max(0.0, min(self._until_due(), 1.0))))
+                self.feed(source.take(max(0.0, min(self._until_due(), _TICK_SECONDS))))
                 source.want(self.engine.context.wanted)
                 if self.is_full or self._until_due() <= 0:
                     self.commit()

@@ -99,7 +99,10 @@ class Finder(Poller):
         try:
             found = survey(self.connection, self._namespaces)
         except ApiError as error:
-            self.report("failing", f"pods could not be listed: {error.message}")
+            if error.status:
+                self.report("failing", f"pods could not be listed: {error.message}")
+            else:  # the cluster itself is out of reach, which its own source reports
+                self._next_survey = now + min(interval, _RETRY)
             return
         # Four lists are the least. A large cluster is asked more seldom, in proportion.
         self._next_survey = now + max(interval, min(interval * (found.pages - 3), _SLOWEST_SURVEY))

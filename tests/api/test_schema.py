@@ -35,6 +35,9 @@ def fuzz(operation, data):
             case.path_parameters = real
             if "from" in (case.query or {}):
                 case.query["from"] = data.revision
+        if not statuses and operation.label == "POST /api/v1/silences":  # chance seldom makes a valid one
+            case.body = {"match": {"rule": ["not-ready"]}, "reason": "known", "expiresAt": "2h"}
+            case.media_type = "application/json"
         response = case.call()
         statuses.append(response.status_code)
         case.validate_response(response, checks=CHECKS)

@@ -127,7 +127,7 @@ def nature_of(key: str, values: Sequence[Any], setting: Setting) -> Nature:
     if all(type(value) in (int, float) for value in present):
         if _returns(values) and setting.has_few_values:
             return Nature.REVERSAL
-        return _of_numbers(words, present, setting) if len(present) == len(values) else Nature.NEWS
+        return _of_numbers(words, [value if value in present else 0 for value in values], setting)  # zero is left out
     texts = [str(value) for value in values]
     if _returns(texts):
         is_quantity = len({_NUMBER.sub("#", each) for each in texts}) == 1

@@ -10,6 +10,7 @@ from diagnosis.repeats import Pattern
 from diagnosis.rules.loops.fields import Field
 from diagnosis.rules.loops.moves import moves_of
 from diagnosis.rules.loops.nature import Nature
+from diagnosis.rules.loops.pace import Pace
 
 _CAUSES = [
     Nature.REVERSAL,
@@ -83,11 +84,21 @@ class Trail:
             noted.append(field)
             field.note_writers(writers)
             if not field.is_given:
-                field.note_value(old, new, change)
+                self._reconsider(field, old, new, change)
         pattern = change.tracked.pattern
         is_whole = pattern and len(noted) == sum(step.path is not None for step in pattern)
         self._routine = (pattern, noted) if is_whole and all(field.is_settled_clock for field in noted) else _NO_ROUTINE
         return noted
+
+    def _reconsider(self, field: Field, old: object, new: object, change: Change) -> None:
+        was, tracked = field.nature, self.tracked
+        field.note_value(old, new, change)
+        if field.nature is not was:
+            self.judged_at = 0.0
+        # Counts go up and down all through a rollout, as one child comes and another goes.
+        rolling_out = tracked.health.state == "progressing" and tracked.since.health < change.time
+        if rolling_out and int in (type(old), type(new)) and _rule_of(field) == "status-flap":
+            field.pace = Pace(change.time)
 
     def note_repeat(self, change: Change, brisk: float) -> bool:
         """Take a write that moves the same settled clocks as the last one did, which needs no looking into."""

@@ -229,6 +229,7 @@ HARMLESS = {
     "percent": lambda n, now: status(progress=f"{n * 1.5}%", lastUpdate=format_time(now)),
     "a count while in progress": lambda n, now: status(phase="InProgress", tables=n),
     "a position in the past": lambda n, now: status(phase="Restoring", upTo=format_time(1.7e9 + 3600 * n)),
+    "counts in a rollout": lambda n, now: status(phase="Updating", available=12 + n % 2),
     "countdown": lambda n, now: status(pending=500 - n),
     "progress with the current item": lambda n, now: status(done=n, item=f"pvc-{digest(n)[:12]}"),
     "progress through phases": lambda n, now: status(upgraded=n // 2, total=90, phase=["Drain", "Boot"][n % 2]),
