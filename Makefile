@@ -20,7 +20,7 @@ test-slow: .venv/.installed-dev
 	$(PYTEST) -m "slow and not conformance" $(ARGS)
 
 conformance: .venv/.installed-dev
-	$(BIN)/pytest -m conformance $(ARGS)
+	$(PYTEST) -m conformance $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

@@ -20,7 +20,7 @@ _CHECK = (sys.executable, "-m", "loopscope", "check")
 _DECODE = "import orjson, sys\nfor line in open(sys.argv[1], 'rb'): orjson.loads(line)"
 _LOGS = {"controller-runtime": "go-json.log.gz", "JOSDK": "josdk-5.1.1-workflow.log.gz"}
 _TIME = re.compile(rb"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)")
-_OBJECTS, _RATE, _RUNS = 150, 135, 5
+_OBJECTS, _RATE, _RUNS = 150, 135, 3
 
 
 def check(folder: Path, scale: float) -> Figures:
