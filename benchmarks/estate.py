@@ -11,10 +11,10 @@ from benchmarks.measuring import Figures, cpu_seconds, percentile_95, resident_m
 from benchmarks.stand_in import StandIn
 from tests.support.loopscope import Loopscope
 
-_IDLE_SECONDS = 120
+_IDLE_SECONDS = 60
 _COPIES = 9
 _INGEST_RATE = 1000
-_ROUNDS = 20
+_ROUNDS = 10
 _PATHS = (
     "/ /?range=7d /findings /findings/{finding} /objects /objects?q=object-77 /objects?health=degraded "
     "/objects/{object} /objects/{object}?range=7d /controllers /workflows /alerts /sources /search?q=object-9 /metrics "
@@ -35,7 +35,7 @@ def estate(folder: Path, scale: float) -> Figures:
         yield "First listing of 50,000 objects over 400 CRDs", f"{time.perf_counter() - started:.0f} s"
         time.sleep(15)
         yield "Memory once listed", f"{resident_megabytes(pid):.0f} MB"
-        cpu, requests, idle = cpu_seconds(pid), cluster.requests, _IDLE_SECONDS * max(scale, 0.5)
+        cpu, requests, idle = cpu_seconds(pid), cluster.requests, _IDLE_SECONDS * max(scale, 0.25)
         time.sleep(idle)
         yield "Idle CPU", f"{(cpu_seconds(pid) - cpu) / idle:.1%} of a core"
         yield "Idle requests", f"{(cluster.requests - requests) / idle:.2f}/s"

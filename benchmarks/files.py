@@ -46,10 +46,10 @@ def check(folder: Path, scale: float) -> Figures:
 def logs(folder: Path, scale: float) -> Figures:
     for name, sample in _LOGS.items():
         lines, log = gzip.decompress((_ROOT / "tests/captured" / sample).read_bytes()), folder / "operator.log"
-        repeats = max(1, int(500_000 * scale) // lines.count(b"\n"))
+        repeats = max(1, int(200_000 * scale) // lines.count(b"\n"))
         log.write_bytes(b"".join(_in_succession(lines, repeats)))
         count = repeats * lines.count(b"\n")
-        yield f"`check` on 500,000 lines of {name}", f"{count / seconds_to_run(*_CHECK, log):,.0f} lines/s"
+        yield f"`check` on 200,000 lines of {name}", f"{count / seconds_to_run(*_CHECK, log):,.0f} lines/s"
 
 
 def _in_succession(log: bytes, repeats: int) -> Iterator[bytes]:

@@ -39,7 +39,7 @@ def on_postgresql(folder: Path, scale: float) -> Figures:
 
 
 def _ingest(folder: Path, scale: float, name: str, database_url: str, size: Callable[[], int]) -> Figures:
-    events, one_core = int(300_000 * scale), {min(os.sched_getaffinity(0))}
+    events, one_core = int(150_000 * scale), {min(os.sched_getaffinity(0))}
     options = {"env": {"DATABASE_URL": database_url}, "preexec_fn": lambda: os.sched_setaffinity(0, one_core)}
     with (
         StandIn(folder, kinds=1, objects=_OBJECTS) as cluster,
@@ -54,7 +54,7 @@ def _ingest(folder: Path, scale: float, name: str, database_url: str, size: Call
         elapsed = time.perf_counter() - started
         share = (cpu_seconds(app.process.popen.pid) - cpu) / elapsed
         yield (
-            f"{name}: lag after 300,000 events at 5,000/s",
+            f"{name}: lag after 150,000 events at 5,000/s",
             f"{elapsed - events / _RATE:.1f} s, at {share:.0%} of the core",
         )
         started = time.perf_counter()

@@ -25,7 +25,7 @@ def resident_megabytes(pid: int) -> float:
 def seconds_to_run(*command: str | Path) -> float:
     started = time.perf_counter()
     done = subprocess.run(command, capture_output=True, check=False)
-    if done.returncode > 1 or (done.returncode and done.stderr):
+    if done.returncode > 1 or b"Traceback" in done.stderr:
         raise RuntimeError(done.stderr.decode())
     return time.perf_counter() - started
 

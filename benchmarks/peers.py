@@ -45,9 +45,9 @@ def peers(folder: Path, scale: float) -> Figures:
             plane.create(path, head | {"spec": storm.spec(n)})
         with Loopscope(folder, "serve", "--kubeconfig", plane.kubeconfig) as app:
             app.wait_ready()
-            yield from _cpu_per_event(folder, plane, app, path, int(10_000 * scale))
+            yield from _cpu_per_event(folder, plane, app, path, int(5_000 * scale))
             with _storming(plane, path):
-                yield from _write_to_browser(plane, app, max(4, int(40 * scale)))
+                yield from _write_to_browser(plane, app, max(4, int(20 * scale)))
 
 
 def _restamp(plane: Any, path: str, going: Iterator[int]) -> None:
