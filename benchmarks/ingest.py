@@ -3,8 +3,8 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psycopg
@@ -16,6 +16,18 @@ from tests.support.loopscope import Loopscope
 from tests.support.services import PostgreSQL
 
 _OBJECTS, _RATE = 1500, 5000
+_CORES = os.sched_getaffinity(0)
+_ONE_CORE = {min(_CORES)}
+
+
+@contextmanager
+def _off_that_core() -> Iterator[None]:
+    """The stream, the browser and PostgreSQL run on the others."""
+    os.sched_setaffinity(0, _CORES - _ONE_CORE or _CORES)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, _CORES)
 
 
 def on_sqlite(folder: Path, scale: float) -> Figures:
@@ -24,11 +36,12 @@ def on_sqlite(folder: Path, scale: float) -> Figures:
             pages = "select (page_count - freelist_count) * page_size from pragma_page_count, pragma_freelist_count"
             return int(database.execute(pages + ", pragma_page_size").fetchone()[0])
 
-    return _ingest(folder, scale, "SQLite", "", size)
+    with _off_that_core():
+        yield from _ingest(folder, scale, "SQLite", "", size)
 
 
 def on_postgresql(folder: Path, scale: float) -> Figures:
-    with PostgreSQL() as server:
+    with _off_that_core(), PostgreSQL() as server:
         url = server.create_database()
 
         def size() -> int:
@@ -39,8 +52,8 @@ def on_postgresql(folder: Path, scale: float) -> Figures:
 
 
 def _ingest(folder: Path, scale: float, name: str, database_url: str, size: Callable[[], int]) -> Figures:
-    events, one_core = int(150_000 * scale), {min(os.sched_getaffinity(0))}
-    options = {"env": {"DATABASE_URL": database_url}, "preexec_fn": lambda: os.sched_setaffinity(0, one_core)}
+    events = int(150_000 * scale)
+    options = {"env": {"DATABASE_URL": database_url}, "preexec_fn": lambda: os.sched_setaffinity(0, _ONE_CORE)}
     with (
         StandIn(folder, kinds=1, objects=_OBJECTS) as cluster,
         Loopscope(folder, "serve", "--kubeconfig", cluster.kubeconfig, **options) as app,
