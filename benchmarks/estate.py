@@ -10,6 +10,7 @@ from typing import Any
 from benchmarks.measuring import Figures, cpu_seconds, percentile_95, resident_megabytes
 from benchmarks.stand_in import StandIn
 from tests.support.loopscope import Loopscope
+from tests.support.programs import wait_until
 
 _IDLE_SECONDS = 60
 _COPIES = 9
@@ -31,7 +32,7 @@ def estate(folder: Path, scale: float) -> Figures:
         Loopscope(folder, "serve", "--kubeconfig", cluster.kubeconfig) as app,
     ):
         pid, started = app.process.popen.pid, time.perf_counter()
-        app.wait_ready()
+        wait_until(lambda: app.http.get("/readyz").is_success, "the first listing", timeout=900, interval=1)
         yield "First listing of 50,000 objects over 400 CRDs", f"{time.perf_counter() - started:.0f} s"
         time.sleep(15)
         yield "Memory once listed", f"{resident_megabytes(pid):.0f} MB"
