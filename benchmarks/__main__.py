@@ -6,17 +6,18 @@ import re
 import tempfile
 from pathlib import Path
 
-from benchmarks import estate, files, ingest, peers
+from benchmarks import estate, files, idle, ingest, logs, peers
 from benchmarks.measuring import Benchmark
 
 BENCHMARKS: dict[str, Benchmark] = {
     "peers": peers.peers,
     "check": files.check,
-    "logs": files.logs,
+    "logs": logs.logs,
     "start": files.start,
     "sqlite": ingest.on_sqlite,
     "postgresql": ingest.on_postgresql,
     "estate": estate.estate,
+    "idle": idle.idle,
 }
 
 

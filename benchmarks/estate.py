@@ -7,12 +7,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measuring import Figures, cpu_seconds, percentile_95, resident_megabytes
+from benchmarks.measuring import Figures, percentile_95, resident_megabytes
 from benchmarks.stand_in import StandIn
 from tests.support.loopscope import Loopscope
 from tests.support.programs import wait_until
 
-_IDLE_SECONDS = 60
 _COPIES = 9
 _INGEST_RATE = 1000
 _ROUNDS = 10
@@ -33,13 +32,7 @@ def estate(folder: Path, scale: float) -> Figures:
     ):
         pid, started = app.process.popen.pid, time.perf_counter()
         wait_until(lambda: app.http.get("/readyz").is_success, "the first listing", timeout=900, interval=1)
-        yield "First listing of 50,000 objects over 400 CRDs", f"{time.perf_counter() - started:.0f} s"
-        time.sleep(15)
         yield "Memory once listed", f"{resident_megabytes(pid):.0f} MB"
-        cpu, requests, idle = cpu_seconds(pid), cluster.requests, _IDLE_SECONDS * max(scale, 0.25)
-        time.sleep(idle)
-        yield "Idle CPU", f"{(cpu_seconds(pid) - cpu) / idle:.1%} of a core"
-        yield "Idle requests", f"{(cluster.requests - requests) / idle:.2f}/s"
         for when in ("250,000", "500,000"):
             cluster.storm(5 * objects, objects=objects)
             cluster.catch_up(app)

@@ -4,10 +4,14 @@ import os
 import resource
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
+
+ROOT = Path(__file__).parent.parent
+CHECK = (sys.executable, "-m", "loopscope", "check")
 
 Figures: TypeAlias = Iterator[tuple[str, str]]
 Benchmark: TypeAlias = Callable[[Path, float], Figures]

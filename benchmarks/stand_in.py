@@ -1,6 +1,8 @@
 """Starts and steers `stand_in_server`: a real API server here cannot write thousands of events a second."""
 
 import json
+import ssl
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -8,18 +10,23 @@ from typing import Any, Self
 
 import httpx
 
-from tests.support.programs import Process, free_port, wait_until
+from tests.support.programs import Process, find_program, free_port, wait_until
+
+_SELF_SIGNED = "req -x509 -newkey rsa:2048 -nodes -subj /CN=stand-in -addext subjectAltName=IP:127.0.0.1"
 
 
 class StandIn:
     def __init__(self, folder: Path, *, kinds: int, objects: int) -> None:
-        port = free_port()
-        self._http = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=None, trust_env=False)
-        command = [sys.executable, "-m", "benchmarks.stand_in_server", port, kinds, objects]
+        port, certificate, key = free_port(), folder / "stand-in.crt", folder / "stand-in.key"
+        openssl = [find_program("openssl"), *_SELF_SIGNED.split(), "-out", certificate, "-keyout", key]
+        subprocess.run(openssl, check=True, capture_output=True)
+        url, trusted = f"https://127.0.0.1:{port}", ssl.create_default_context(cafile=certificate)
+        self._http = httpx.Client(base_url=url, verify=trusted, timeout=None, trust_env=False)
+        command = [sys.executable, "-m", "benchmarks.stand_in_server", port, kinds, objects, certificate, key]
         self.process = Process(command, folder / "stand-in.log")
         self.kubeconfig = folder / "kubeconfig"
         config = {
-            "clusters": [{"name": "bench", "cluster": {"server": str(self._http.base_url)}}],
+            "clusters": [{"name": "bench", "cluster": {"server": url, "certificate-authority": str(certificate)}}],
             "users": [{"name": "bench", "user": {"token": "bench"}}],
             "contexts": [{"name": "bench", "context": {"cluster": "bench", "user": "bench"}}],
             "current-context": "bench",
@@ -45,7 +52,3 @@ class StandIn:
         name = self._http.post("/marker").text
         wait_until(lambda: app.items("/api/v1/objects", name=name), "Loopscope to catch up", timeout=600, interval=0.2)
         return time.perf_counter() - started
-
-    @property
-    def requests(self) -> int:
-        return int(self._http.get("/requests").text)

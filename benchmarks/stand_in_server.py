@@ -1,6 +1,7 @@
 """Just enough of an API server, on loopback, to be listed and watched: discovery, CRDs and their objects."""
 
 import asyncio
+import ssl
 import sys
 import time
 from collections import defaultdict
@@ -10,7 +11,7 @@ from functools import partial
 import orjson
 from aiohttp import web
 
-from benchmarks.storm import GROUP, stamp, template
+from benchmarks.storm import GROUP, crd, stamp, template
 from diagnosis.objects import Json
 
 _BOOKMARK_SECONDS = 60
@@ -29,10 +30,9 @@ class Server:
             self.members[plural].append(n)
         self.watchers: defaultdict[str, list[web.StreamResponse]] = defaultdict(list)
         self.version = 10_000_000
-        self.requests = self.turn = 0
+        self.turn = 0
 
     async def discovery(self, request: web.Request) -> web.Response:
-        self.requests += 1
         served = (
             {GROUP: self.kinds, _CRDS[0]: {_CRDS[1]: "CustomResourceDefinition"}} if request.path == "/apis" else {}
         )
@@ -46,14 +46,13 @@ class Server:
         return web.json_response({"kind": "APIGroupDiscoveryList", "items": groups})
 
     async def collection(self, request: web.Request) -> web.StreamResponse:
-        self.requests += 1
         plural = request.match_info["plural"]
         if request.query.get("watch"):
             return await self._watch(request, plural)
         if plural == _CRDS[1]:
-            items = [orjson.dumps(_crd(*names)) for names in self.kinds.items()]
+            items = [orjson.dumps(_established(kind)) for kind in self.kinds.values()]
         else:
-            items = [self._current(n) for n in self.members[plural]]
+            items = [self._current(n) for n in self.members[plural][: 1 if request.query["limit"] == "1" else None]]
         body = b'{"metadata":{"resourceVersion":"%d"},"items":[%s]}' % (self.version, b",".join(items))
         return web.Response(body=body, content_type="application/json")
 
@@ -77,9 +76,6 @@ class Server:
         obj = template(self.kinds[plural := self.plural_of[self.turn]], 0, name) % (now, self.version, now)
         await self._send(plural, b'{"type":"ADDED","object":%s}\n' % obj)
         return web.Response(text=name)
-
-    async def count(self, request: web.Request) -> web.Response:
-        return web.Response(text=str(self.requests))
 
     def _current(self, n: int) -> bytes:
         stamped = stamp(self.stamped[n]).encode()
@@ -112,18 +108,18 @@ def _resource(names: tuple[str, str]) -> Json:
     return {"resource": names[0], "responseKind": {"kind": names[1]}, "scope": scope, "verbs": ["list", "watch"]}
 
 
-def _crd(plural: str, kind: str) -> Json:
-    version = {"name": "v1", "served": True, "storage": True, "subresources": {"status": {}}}
-    names = {"kind": kind, "plural": plural}
-    return {
-        "metadata": {"name": f"{plural}.{GROUP}", "uid": plural, "resourceVersion": "1"},
-        "spec": {"group": GROUP, "scope": "Namespaced", "names": names, "versions": [version]},
-        "status": {"acceptedNames": names, "conditions": [{"type": "Established", "status": "True"}]},
-    }
+def _established(kind: str) -> Json:
+    definition = crd(kind)
+    definition["metadata"] |= {"uid": kind, "resourceVersion": "1"}
+    definition["spec"]["versions"][0]["subresources"] = {"status": {}}
+    conditions = [{"type": "Established", "status": "True"}]
+    return definition | {"status": {"acceptedNames": definition["spec"]["names"], "conditions": conditions}}
 
 
 def main() -> None:
-    port, kinds, objects = map(int, sys.argv[1:])
+    port, kinds, objects = map(int, sys.argv[1:4])
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(*sys.argv[4:])
     server, app = Server(kinds, objects), web.Application()
     app.add_routes(
         [
@@ -131,10 +127,17 @@ def main() -> None:
             web.get("/apis/{group}/v1/{plural}", server.collection),
             web.post("/storm", server.storm),
             web.post("/marker", server.marker),
-            web.get("/requests", server.count),
         ]
     )
-    web.run_app(app, host="127.0.0.1", port=port, print=partial(print, flush=True), access_log=None)
+    web.run_app(
+        app,
+        host="127.0.0.1",
+        port=port,
+        ssl_context=tls,
+        print=partial(print, flush=True),
+        access_log=None,
+        handler_cancellation=True,
+    )
 
 
 if __name__ == "__main__":

@@ -24,6 +24,17 @@ def status(stamped: str) -> Json:
     return {"conditions": [ready], "observedGeneration": 1}
 
 
+def crd(kind: str) -> Json:
+    """With no status subresource, so that one request makes a whole object."""
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    names = {"kind": kind, "plural": f"{kind.lower()}s"}
+    versions = [{"name": "v1", "served": True, "storage": True, "schema": schema}]
+    return {
+        "metadata": {"name": f"{names['plural']}.{GROUP}"},
+        "spec": {"group": GROUP, "scope": "Namespaced", "names": names, "versions": versions},
+    }
+
+
 def template(kind: str, number: int, name: str = "") -> bytes:
     """An object as an API server sends it, to be filled in with `% (time, resourceVersion, time)`."""
     created, own_spec = stamp(1.7e9), spec(number)

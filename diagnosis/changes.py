@@ -1,8 +1,9 @@
 """A new version of an object, diffed once for every rule and for storage."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Literal
 
+import orjson
 from msgspec import Struct
 
 from diagnosis.conditions import Condition, read_conditions
@@ -11,6 +12,8 @@ from diagnosis.inventory import Tracked
 from diagnosis.objects import Json, ObjectKey
 from diagnosis.patch import Patch
 from diagnosis.times import format_time
+
+_decode: Callable[[bytes], Json] = orjson.loads
 
 
 class Write(Struct, frozen=True):
@@ -32,26 +35,64 @@ class Write(Struct, frozen=True):
         }
 
 
-@dataclass(slots=True)
 class Change:
-    """Read-only, the objects included. `tracked` moves on with later changes; the other fields do not."""
+    """Read-only, the objects included. `tracked` moves on with later changes; the other fields do not.
 
-    time: float
-    key: ObjectKey
-    event: Literal["created", "updated", "deleted"]  # a new uid is a deletion and then a creation
-    is_write: bool  # False when a list found it, at some unknown time after it happened
-    tracked: Tracked
-    new: Json  # for a deletion, the last version
-    body: bytes  # `new` as JSON
-    old: Json | None  # None unless this is an update within one API version
-    deltas: list[Delta]
-    patch: Patch | None  # from `old` to `new`
-    writers: list[tuple[str, ...]]  # inferred, for each delta
-    managers: tuple[str, ...]  # inferred, for the whole write
-    is_edit: bool  # what the object asks for changed, rather than its status or metadata
-    only_times: bool  # every delta replaces one timestamp with another, so no state can have changed
-    resource_version: str
-    _conditions: list[Condition] | None = None
+    `new` and `old` may be given as JSON. Most of a storm is diagnosed and stored without a look at either.
+    """
+
+    __slots__ = (
+        "_conditions", "_new", "_old", "body", "deltas", "event", "is_edit", "is_write", "key", "managers",
+        "only_times", "patch", "resource_version", "time", "tracked", "writers",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        time: float,
+        key: ObjectKey,
+        event: Literal["created", "updated", "deleted"],
+        is_write: bool,
+        tracked: Tracked,
+        new: Json | bytes,
+        body: bytes,
+        old: Json | bytes | None,
+        deltas: list[Delta],
+        patch: Patch | None,
+        writers: list[tuple[str, ...]],
+        managers: tuple[str, ...],
+        is_edit: bool,
+        only_times: bool,
+        resource_version: str,
+    ) -> None:
+        self.time = time
+        self.key = key
+        self.event = event  # a new uid is a deletion and then a creation
+        self.is_write = is_write  # False when a list found it, at some unknown time after it happened
+        self.tracked = tracked
+        self.body = body  # `new` as JSON
+        self.deltas = deltas
+        self.patch = patch  # from `old` to `new`, and None when that is
+        self.writers = writers  # inferred, for each delta
+        self.managers = managers  # inferred, for the whole write
+        self.is_edit = is_edit  # what the object asks for changed, rather than its status or metadata
+        self.only_times = only_times  # every delta replaces one timestamp with another, so no state can have changed
+        self.resource_version = resource_version
+        self._new, self._old = new, old
+        self._conditions: list[Condition] | None = None
+
+    @property
+    def new(self) -> Json:
+        """For a deletion, the last version."""
+        if isinstance(self._new, bytes):
+            self._new = _decode(self._new)
+        return self._new
+
+    @property
+    def old(self) -> Json | None:
+        """None unless this is an update within one API version."""
+        if isinstance(self._old, bytes):
+            self._old = _decode(self._old)
+        return self._old
 
     @property
     def conditions(self) -> list[Condition]:

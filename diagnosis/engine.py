@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from diagnosis.changes import Change
 from diagnosis.config import DiagnosisConfig
@@ -20,6 +21,7 @@ from diagnosis.observations.cluster import (
     WatchEnded,
     WatchLost,
 )
+from diagnosis.observations.logs import Logged
 from diagnosis.records import Gap
 from diagnosis.rule import Rule
 from diagnosis.rulebook import all_rules
@@ -53,8 +55,9 @@ class Engine:
         self._tracker = Tracker(self.context)
         self._rules = all_rules(self.context)
         self._change_readers = [rule for rule in self._rules if type(rule).on_change is not Rule.on_change]
+        self._note_readers = [rule for rule in self._rules if type(rule).on_observation is not Rule.on_observation]
         self._clock_readers = [rule for rule in self._change_readers if rule.minds_clocks]
-        self._due = dict.fromkeys(self._rules, 0.0)
+        self._due = dict.fromkeys((rule.interval for rule in self._rules), 0.0)  # rules of one interval go together
         self._next_assessment = 0.0
         self._failed_at: dict[Rule, float] = {}
 
@@ -63,12 +66,16 @@ class Engine:
             self.context.coverage.blind(observation.since, observation.time, observation.reason)
             self.context.ledger.interrupt_quiet()
             self.now = max(self.now, observation.time)
-        if observation.time >= self._next_assessment:
-            self._advance(observation.time)
-        if observation.time > self.now:
-            self.now = observation.time
+        if (time := observation.time) >= self._next_assessment:
+            self._advance(time)
+        if time > self.now:
+            self.now = time
         if type(observation) is ObjectSeen:
             self._publish(self._tracker.see(observation))
+        elif type(observation) is ResumePoint:
+            self._output.append(observation)
+        elif isinstance(observation, Logged):
+            self._pass_on(observation)
         elif type(observation) is not Tick:
             self._take_note(observation)
 
@@ -113,18 +120,18 @@ class Engine:
                 self._output.append(observation)
             case SourceStatus():
                 self._output.append(observation)
-            case ResumePoint():
-                self._output.append(observation)
-                return
-        for rule in self._rules:
-            try:
-                rule.on_observation(observation)
-            except Exception as error:
-                self._report_failure(rule, error)
+        self._pass_on(observation)
         if type(observation) is End:
             self.context.ending = True
             self._assess(self.now, everything=True)
             self.context.ledger.refresh(self.now)
+
+    def _pass_on(self, observation: Observation) -> None:
+        for rule in self._note_readers:
+            try:
+                rule.on_observation(observation)
+            except Exception as error:
+                self._report_failure(rule, error)
 
     def _publish(self, changes: list[Change]) -> None:
         for change in changes:
@@ -144,9 +151,11 @@ class Engine:
             moment = max(self._next_assessment, moment + (moment - silent_since) / 50)
 
     def _assess(self, now: float, *, everything: bool = False) -> None:
-        for rule, due in self._due.items():
-            if due <= now or everything:
-                self._due[rule] = now + rule.interval
+        intervals = [interval for interval, due in self._due.items() if due <= now or everything]
+        for interval in intervals:
+            self._due[interval] = now + interval
+        for rule in self._rules:
+            if rule.interval in intervals:
                 try:
                     self._settle(rule, now)
                 except Exception as error:
@@ -157,15 +166,14 @@ class Engine:
         if rule in self._failed_at and now - self._failed_at[rule] > _FAILURE_REMEMBERED:
             del self._failed_at[rule]
             self._output.append(SourceStatus(now, "engine", type(rule).__name__, "removed"))
-
-        def quiet_period(finding: Finding) -> float | None:
-            if rule in self._failed_at or not rule.can_see(finding):
-                return None
-            return self.context.thresholds(finding.rule, GroupKind.parse(finding.kind))["quiet"]
-
         faults = list(rule.assess(now))
         if faults or self.context.ledger.has_open(rule.names):
-            self.context.ledger.settle(now, rule.names, faults, quiet_period)
+            self.context.ledger.settle(now, rule.names, faults, partial(self._quiet_period, rule))
+
+    def _quiet_period(self, rule: Rule, finding: Finding) -> float | None:
+        if rule in self._failed_at or not rule.can_see(finding):
+            return None
+        return self.context.thresholds(finding.rule, GroupKind.parse(finding.kind))["quiet"]
 
     def _report_failure(self, rule: Rule, error: Exception) -> None:
         """One rule's bug must not stop the others, nor pass for a quiet cluster."""

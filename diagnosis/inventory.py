@@ -3,7 +3,7 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -12,7 +12,7 @@ from diagnosis.objects import GroupKind, Json, ObjectKey
 from diagnosis.repeats import Pattern
 
 # Decoded objects are about five times larger than their JSON, so only those in use are kept decoded.
-_DECODED_BYTES = 4 << 20
+_DECODED_BYTES = 2 << 20
 
 
 class Since(NamedTuple):
@@ -39,6 +39,7 @@ class Tracked:
     since: Since
     owner_uids: tuple[str, ...]  # its controller first
     pattern: Pattern | None = None  # of its last write
+    values: list[Any] | None = None  # in the pattern's fields
 
     @property
     def reference(self) -> Json:
@@ -98,11 +99,17 @@ class Inventory:
         return obj
 
     def keep_decoded(self, tracked: Tracked, obj: Json) -> None:
-        size, replaced = len(tracked.body), self._decoded.pop(tracked, None)
-        self._decoded[tracked] = obj, size
-        self._decoded_bytes += size - replaced[1] if replaced else size
+        self.drop_decoded(tracked)
+        self._decoded[tracked] = obj, len(tracked.body)
+        self._decoded_bytes += len(tracked.body)
         while self._decoded_bytes > _DECODED_BYTES:
             self._decoded_bytes -= self._decoded.popitem(last=False)[1][1]
+
+    def drop_decoded(self, tracked: Tracked) -> Json | None:
+        """Returns the object, if it was kept decoded."""
+        obj, size = self._decoded.pop(tracked, (None, 0))
+        self._decoded_bytes -= size
+        return obj
 
     def add(self, tracked: Tracked) -> None:
         self._by_key[tracked.key] = self._by_kind[tracked.kind][tracked.key] = tracked
@@ -114,8 +121,7 @@ class Inventory:
     def remove(self, tracked: Tracked) -> None:
         del self._by_key[tracked.key], self._by_kind[tracked.kind][tracked.key]
         self._by_uid.pop(tracked.uid, None)
-        if cached := self._decoded.pop(tracked, None):
-            self._decoded_bytes -= cached[1]
+        self.drop_decoded(tracked)
         for uid in tracked.owner_uids:
             del self._by_owner[uid][tracked.key]
             if not self._by_owner[uid]:

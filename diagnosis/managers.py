@@ -9,6 +9,7 @@ import orjson
 from diagnosis.diff import Delta
 from diagnosis.objects import Json, dig, mappings, text
 from diagnosis.paths import Path
+from diagnosis.sharing import shared
 
 
 def managed_fields(obj: Json | None) -> list[Json]:
@@ -62,7 +63,7 @@ def _latest(entries: list[Json]) -> list[Json]:
 
 
 def _names(entries: list[Json]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([name for entry in entries if (name := text(entry.get("manager")))]))
+    return shared(tuple(dict.fromkeys([name for entry in entries if (name := text(entry.get("manager")))])))
 
 
 def _owns(fields: Any, path: Path) -> bool:

@@ -3,7 +3,9 @@
 Checking the guess takes one comparison of bytes, which costs a quarter of a diff and its attribution.
 """
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import reduce
+from operator import getitem
 from typing import Any, NamedTuple
 
 from msgspec.json import encode
@@ -12,6 +14,7 @@ from diagnosis.diff import BOOKKEEPING, Delta
 from diagnosis.objects import Json
 from diagnosis.patch import Patch, Pointer
 from diagnosis.paths import Path
+from diagnosis.sharing import shared
 
 _MOST_STEPS = 12
 _SCALARS = frozenset({str, int, float, bool})
@@ -24,6 +27,8 @@ class Step(NamedTuple):
 
 
 Pattern = tuple[Step, ...]
+Difference = tuple[list[Delta], Patch, list[tuple[str, ...]]]
+"""The deltas, the patch, and the writers of each delta."""
 
 
 def pattern_of(patch: Patch, deltas: list[Delta], writers: list[tuple[str, ...]]) -> Pattern | None:
@@ -41,39 +46,48 @@ def pattern_of(patch: Patch, deltas: list[Delta], writers: list[tuple[str, ...]]
         else:
             delta, managers = next(described)
             steps.append(Step(pointer, delta.path, managers))
-    return _shared(tuple(steps))
-
-
-@lru_cache(4096)
-def _shared(pattern: Pattern) -> Pattern:
-    return pattern
+    return shared(tuple(steps))
 
 
 def repeat(
-    pattern: Pattern, old: Json, old_body: bytes, new: Json
-) -> tuple[list[Delta], Patch, list[tuple[str, ...]]] | None:
-    """The deltas, patch and writers, if putting the old values back into `new` gives exactly the old version."""
-    deltas, writers = [], []
+    pattern: Pattern,
+    old: Json | list[Any],
+    old_body: bytes,
+    new: Json,
+    encode: Callable[[Json], bytes | bytearray] = encode,
+) -> Difference | None:
+    """The difference, if putting the old values back into `new` gives exactly the old version.
+
+    In place of that version, `old` may list its values in the pattern's fields. They then move on to those of `new`.
+    """
+    deltas, writers, moved = [], [], []
     patch: Patch = []
-    put_back = []
     try:
-        for pointer, path, managers in pattern:
-            before: Any = old
+        values = old if isinstance(old, list) else _values_in(pattern, old)
+        for position, (pointer, path, managers) in enumerate(pattern):
             after: Any = new
             for key in pointer:
-                holder, before, after = after, before[key], after[key]
-            if before != after:
+                holder, after = after, after[key]
+            if (before := values[position]) != after:
                 if type(after) not in _SCALARS:
                     return None
                 holder[key] = before
-                put_back.append((holder, key, after))
+                moved.append((holder, key, after, position))
                 patch.append((pointer, after))
                 if path:
                     deltas.append(Delta("change", path, before, after))
                     writers.append(managers)
-        return (deltas, patch, writers) if encode(new) == old_body else None
+        if encode(new) != old_body:
+            return None
     except (LookupError, TypeError):
         return None
     finally:
-        for holder, key, after in put_back:
+        for holder, key, after, _ in moved:
             holder[key] = after
+    for _, _, after, position in moved:
+        values[position] = after
+    return deltas, patch, writers
+
+
+def _values_in(pattern: Pattern, obj: Any) -> list[Any]:
+    return [reduce(getitem, step.pointer, obj) for step in pattern]

@@ -9,14 +9,14 @@ from msgspec.json import Encoder
 from diagnosis.changes import Change
 from diagnosis.context import Context
 from diagnosis.definitions import Definition
-from diagnosis.diff import Delta, diff
+from diagnosis.diff import diff
 from diagnosis.health import UNKNOWN, Health, judge_health
 from diagnosis.inventory import Since, Tracked
 from diagnosis.managers import managed_fields, writers_of, writers_of_object
 from diagnosis.objects import CRD, SECRET, GroupKind, Json, ObjectKey, dig, mapping, mappings, text
 from diagnosis.observations.cluster import ObjectSeen
-from diagnosis.patch import Patch, apply_patch
-from diagnosis.repeats import pattern_of, repeat
+from diagnosis.repeats import Difference, pattern_of, repeat
+from diagnosis.sharing import shared
 from diagnosis.times import parse_time
 
 
@@ -73,10 +73,10 @@ class Tracker:
         self.abandon_list(kind, namespace)
         return [self._delete(tracked, time, is_write=False) for tracked in self._within(kind, namespace)]
 
-    def _encode(self, obj: Json) -> bytes:
-        """By way of a buffer, since what `encode` returns keeps up to half as much again in spare room."""
+    def _encode(self, obj: Json) -> bytearray:
+        """Good until the next call. What `encode` returns is slower, and keeps up to half as much again to spare."""
         self._encode_into(obj, self._buffer)
-        return bytes(self._buffer)
+        return self._buffer
 
     def _within(self, kind: GroupKind, namespace: str) -> list[Tracked]:
         return [each for each in self._inventory.of_kind(kind).values() if namespace in ("", each.key.namespace)]
@@ -84,7 +84,7 @@ class Tracker:
     def _create(self, key: ObjectKey, seen: ObjectSeen) -> Change:
         obj = seen.object
         key = ObjectKey(intern(key.group), intern(key.kind), intern(key.namespace), key.name)
-        kind, health = key.group_kind, self._health(key.group_kind, seen)
+        kind, health = shared(key.group_kind), self._health(key.group_kind, seen)
         is_write = seen.event == "ADDED" and not seen.listed
         since = Since(seen.time, seen.time, seen.time, preexisting=False)
         if not is_write:
@@ -97,7 +97,7 @@ class Tracker:
             uid=text(dig(obj, "metadata", "uid")),
             api_version=intern(text(obj.get("apiVersion"))),
             resource_version=text(dig(obj, "metadata", "resourceVersion")),
-            body=self._encode(obj),
+            body=bytes(self._encode(obj)),
             partial=seen.partial,
             health=health,
             since=since,
@@ -114,50 +114,51 @@ class Tracker:
         return _whole(time, "deleted", is_write, tracked, obj)
 
     def _update(self, tracked: Tracked, seen: ObjectSeen, resource_version: str) -> Change | None:
-        new, old = seen.object, self._inventory.read(tracked)
-        if new.get("apiVersion") != old.get("apiVersion") or seen.partial != tracked.partial:
+        new, old_body = seen.object, tracked.body
+        if text(new.get("apiVersion")) != tracked.api_version or seen.partial != tracked.partial:
             return self._convert(tracked, seen, resource_version)
         if resource_version and _is_replayed(resource_version, tracked.resource_version, seen.listed):
             return None
-        repeated = tracked.pattern and repeat(tracked.pattern, old, tracked.body, new)
-        deltas, patch, writers = repeated or self._compare(tracked, old, new)
+        pattern, values = tracked.pattern, tracked.values
+        repeated = pattern and values and repeat(pattern, values, old_body, new, self._encode)
+        deltas, patch, writers = repeated or self._compare(tracked, new)
         if not patch:
             return None
-        tracked.body, tracked.resource_version = self._encode(new), resource_version
-        if repeated:  # versions that share what did not change keep a batch of them within the processor's cache
-            new = apply_patch(old, patch)
-        self._inventory.keep_decoded(tracked, new)
         only_times, is_edit = bool(deltas), False
         for delta in deltas:
             only_times = only_times and delta.moves_a_time
             is_edit = is_edit or delta.path[0] not in ("status", "metadata")
+        managers = writers[0] if len(writers) == 1 else tuple(dict.fromkeys(chain.from_iterable(writers)))
+        if not managers:
+            managers = writers_of_object(managed_fields(self._inventory.read(tracked)), managed_fields(new))
+        old = self._inventory.drop_decoded(tracked) or old_body
+        tracked.body = body = bytes(self._encode(new))
+        tracked.resource_version = resource_version
+        is_routine = repeated and only_times  # freed at once, its memory is still in the cache for the next one
+        if not is_routine:
+            self._inventory.keep_decoded(tracked, new)
         if not only_times:
             self._refresh(tracked, seen)
         if is_edit:
             tracked.since = tracked.since._replace(edited=seen.time)
-        managers = writers[0] if len(writers) == 1 else tuple(dict.fromkeys(chain.from_iterable(writers)))
-        if not managers:
-            managers = writers_of_object(managed_fields(old), managed_fields(new))
         return Change(
-            seen.time, tracked.key, "updated", not seen.listed, tracked, new, tracked.body,
+            seen.time, tracked.key, "updated", not seen.listed, tracked, body if is_routine else new, body,
             old, deltas, patch, writers, managers, is_edit, only_times, resource_version,
         )  # fmt: skip
 
-    def _compare(self, tracked: Tracked, old: Json, new: Json) -> tuple[list[Delta], Patch, list[tuple[str, ...]]]:
-        definition = self._context.definitions.get(tracked.kind)
+    def _compare(self, tracked: Tracked, new: Json) -> Difference:
+        old, definition = self._inventory.read(tracked), self._context.definitions.get(tracked.kind)
         deltas, patch = diff(old, new, definition.list_keys if definition else None)
         before, after = managed_fields(old), managed_fields(new)
         writers = [writers_of(delta, before, after) for delta in deltas]
         tracked.pattern = pattern_of(patch, deltas, writers)
+        tracked.values = [step[1] for step in patch] if tracked.pattern else None
         return deltas, patch, writers
 
     def _convert(self, tracked: Tracked, seen: ObjectSeen, resource_version: str) -> Change:
         """The same object in another API version, or in more or less detail: there is nothing to compare."""
-        tracked.body, tracked.resource_version, tracked.partial = (
-            self._encode(seen.object),
-            resource_version,
-            seen.partial,
-        )
+        tracked.body, tracked.pattern = bytes(self._encode(seen.object)), None
+        tracked.resource_version, tracked.partial = resource_version, seen.partial
         tracked.api_version = self._context.api_versions[tracked.kind] = intern(text(seen.object.get("apiVersion")))
         self._refresh(tracked, seen)
         self._inventory.keep_decoded(tracked, seen.object)

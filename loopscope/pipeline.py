@@ -26,7 +26,9 @@ Origin = Literal["watch", "import", "demo"]
 
 _BATCH_SECONDS = 0.7  # as often as browsers are told: a commit costs as much as a hundred events
 _TICK_SECONDS = 0.35
-_BATCH_OUTPUTS = 4000
+_BATCH_OUTPUTS = 8000
+_BATCH_BYTES = 12 << 20
+_DECODED_FACTOR = 6  # a change holds its object decoded, unless it only moved times
 _IDLE_SECONDS = 3.0  # between commits that only say that we are still watching
 _FLUSH_SECONDS = 2.0
 
@@ -58,6 +60,7 @@ class Pipeline:
         self._writer = Writer(self.cluster, claim)
         self._on_transitions = on_transitions
         self._pending: list[Output] = []
+        self._pending_bytes = 0
         self._began = self._committed_at = 0.0
         self._downtime: Gap | None = None
 
@@ -91,18 +94,22 @@ class Pipeline:
                 if self._downtime and type(observation) is FirstListingDone:
                     self._pending.append(replace(self._downtime, end=max(observation.time, self._downtime.start)))
                     self._downtime = None
-        self._pending += self.engine.drain()
+        outputs = self.engine.drain()
+        self._pending += outputs
+        self._pending_bytes += sum(
+            [len(each.body) * (1 if each.only_times else _DECODED_FACTOR) for each in outputs if type(each) is Change]
+        )
 
     def commit(self) -> None:
         topics = self._writer.commit(self._pending, self._began, self.engine.now)
-        self._pending, self._committed_at = [], time.monotonic()
+        self._pending, self._pending_bytes, self._committed_at = [], 0, time.monotonic()
         invalidate(topics)
         if "alerts" in topics:
             self._on_transitions()
 
     @property
     def is_full(self) -> bool:
-        return len(self._pending) >= _BATCH_OUTPUTS
+        return len(self._pending) >= _BATCH_OUTPUTS or self._pending_bytes >= _BATCH_BYTES
 
     def run(self, source: Source, stop: Event) -> None:
         """Until `stop` is set. A commit never divides one `take`, so a resume point goes with what it covers."""

@@ -59,8 +59,6 @@ def work(*workers: Worker) -> None:
         finally:
             connection.close()
 
-    # A page gives up the interpreter for every row that it reads, and must not wait 5 ms each time to get it back.
-    sys.setswitchinterval(0.0005)
     gc.freeze()  # all that start-up made is there to stay
     # SQLite lets go of the interpreter at every row, and a busy thread would otherwise keep it for 5 ms each time.
     sys.setswitchinterval(0.0002)

@@ -7,6 +7,7 @@ import os
 import sys
 import zlib
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 LONGEST_LINE = 64 << 20
@@ -51,8 +52,7 @@ class TextFile:
         return self._raw.tell() if self.size else 0
 
     def lines(self) -> Iterator[str]:
-        yield from self._head
-        yield from self._rest
+        return chain(self._head, self._rest)
 
     def close(self) -> None:
         self._raw.close()

@@ -19,18 +19,29 @@ class LogClock:
         self._zone = ZoneInfo(timezone)
         self.latest = reference
         self._started = False
-        self._second = ""  # as the last line wrote it, which the next is likely to share
+        # As the last line wrote them. In a storm, the next is likely to share the one, or at least the other.
+        self._stamp: object = object()
+        self._second = ""
         self._time: float | None = None
 
     def read(self, value: Any) -> float | None:
         """Read an epoch number, or a time with as much of its date as it has."""
+        if value == self._stamp:
+            return self.latest
+        time = self._read_stamp(value)
+        if time is None or not 0 < time < 4e9:
+            return None
+        self._stamp, self.latest, self._started = value, time, True
+        return time
+
+    def _read_stamp(self, value: Any) -> float | None:
         if type(value) is not str:
-            return self._keep(parse_time(value / 1e9 if type(value) is int and value > 1e18 else value))
-        parts = None if value == self._second else _FRACTION.fullmatch(value)
+            return parse_time(value / 1e9 if type(value) is int and value > 1e18 else value)
+        parts = _FRACTION.fullmatch(value)
         second = parts[1] + parts[3] if parts else value
         if second != self._second:
             self._second, self._time = second, self._read_text(second)
-        return self._keep(self._time + float("0." + parts[2]) if parts and self._time else self._time)
+        return self._time + float("0." + parts[2]) if parts and self._time else self._time
 
     def _read_text(self, value: str) -> float | None:
         try:
@@ -68,10 +79,4 @@ class LogClock:
         time = moment.replace(tzinfo=self._zone).timestamp()
         if time < self.latest - 60 and self._started:  # the hour that comes twice when summer time ends
             return moment.replace(tzinfo=self._zone, fold=1).timestamp()
-        return time
-
-    def _keep(self, time: float | None) -> float | None:
-        if time is None or not 0 < time < 4e9:
-            return None
-        self.latest, self._started = time, True
         return time

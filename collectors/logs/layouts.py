@@ -41,7 +41,8 @@ def read_entry(line: str, clock: LogClock) -> Entry | None:
     """The record that starts on this line, or None when the line has no header."""
     first = line[:1]
     if first == "{":
-        return _json(line, clock)
+        fields = _object(line)
+        return None if fields is None else _structured(fields, clock)
     if timed := _TIMED.match(line):
         time = clock.read(timed[1])
         if timed[2] == "\t" and (console := _ZAP_CONSOLE.match(line, timed.end())):
@@ -125,17 +126,14 @@ def _object(source: str) -> Json | None:
     return fields if type(fields) is dict else None
 
 
-def _json(line: str, clock: LogClock) -> Entry | None:
-    fields = _object(line)
-    return None if fields is None else _structured(fields, clock)
-
-
 def _structured(fields: Json, clock: LogClock) -> Entry:
     """zap, klog, logrus and slog say `msg`. kopf and the JSON encoders of Java say `message`."""
     if "msg" in fields:
         time = clock.read(fields.pop("ts", None) or fields.pop("time", None) or fields.pop("timestamp", None))
-        level = text(fields.get("level")).lower()
-        return Entry(text(fields.pop("msg")), time, level, text(fields.get("logger")), "", fields)
+        message, level, logger = fields.pop("msg"), fields.get("level", ""), fields.get("logger", "")
+        if not type(message) is type(level) is type(logger) is str:
+            message, level, logger = text(message), text(level), text(logger)
+        return Entry(message, time, level.lower(), logger, "", fields)
     stamp = _take(fields, "timestamp", "@timestamp", "ts", "time", "timeMillis")
     if instant := mapping(fields.pop("instant", None)):
         stamp = f"{instant.get('epochSecond')}.{instant.get('nanoOfSecond')!s:0>9}"

@@ -41,6 +41,7 @@ class LogParser:
         self._passes = Passes(redactor)
         self._inference = Inference(self._passes, config.patterns)
         self._dialects = [dialect(self._passes, self._inference) for dialect in _DIALECTS]
+        self._readers = [dialect.read for dialect in self._dialects]
         self._pending: Entry | None = None  # waits for the lines of its stack trace
         self._fragment = ""
 
@@ -73,7 +74,7 @@ class LogParser:
             self._pending = entry
         else:
             self._interpret(entry)
-        return self._take()
+        return self._take() if self._passes.output else []
 
     def expire(self, now: float) -> list[Observation]:
         """What a live log has left unfinished for long enough. Call it now and then while no line comes."""
@@ -105,18 +106,17 @@ class LogParser:
     def _interpret_pending(self) -> None:
         if entry := self._pending:
             self._pending = None
-            finish_entry(entry)
+            if entry.trace:
+                finish_entry(entry)
             self._interpret(entry)
 
     def _interpret(self, entry: Entry) -> None:
         self._passes.finish_silent(entry.at)
-        for dialect in self._dialects:
-            if dialect.read(entry):
+        for read in self._readers:
+            if read(entry):
                 self.recognised += 1
                 return
 
     def _take(self) -> list[Observation]:
-        if not self._passes.output:
-            return []
         taken, self._passes.output = self._passes.output, []
         return taken

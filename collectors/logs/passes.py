@@ -32,7 +32,7 @@ class Recent(dict[K, V]):
             kept = list(self.items())[_MOST_OPEN:]
             self.clear()
             self.update(kept)
-        super().__setitem__(key, value)
+        dict.__setitem__(self, key, value)
 
 
 @dataclass(slots=True, eq=False)

@@ -58,7 +58,7 @@ class UnboundedGrowth(Rule):
         tracked, size = change.tracked, len(change.body)
         if change.event == "deleted" or size < self.context.thresholds("unbounded-growth", tracked.kind)["size"] / 8:
             self._growing.pop(tracked, None)
-        elif change.old is not None:
+        elif change.patch is not None:
             growth = self._growing.get(tracked)
             # Losing a good part of what it gained means that something does prune it.
             if growth is None or size < growth.sizes[-1][1] - max(

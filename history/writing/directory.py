@@ -56,7 +56,7 @@ class Directory:
 
     def update(self, changes: Iterable[Change]) -> None:
         states, owned = [], {}
-        for key, change in {change.key: change for change in changes}.items():
+        for key, change in {each.key: each for each in changes if self._may_alter_row(each)}.items():
             entry, tracked, deleted = self.entries[key], change.tracked, change.event == "deleted"
             if deleted:
                 self._transient.add(key)
@@ -77,6 +77,9 @@ class Directory:
         for ids in chunks(owned):
             Ownership.objects.filter(object__in=ids).delete()
         _OWNERSHIPS.insert([(pk, uid) for pk, uids in owned.items() for uid in {uid[:500] for uid in uids}])
+
+    def _may_alter_row(self, change: Change) -> bool:
+        return not change.only_times or change.is_edit or self.entries[change.key].state is None
 
     def end_batch(self) -> None:
         for key in self._transient:

@@ -39,7 +39,13 @@ _NOTHING = re.compile(
 # Shortened as `io.jav.ope` by Quarkus, and down to `i.j.o` by Logback.
 _SDK = re.compile(r"io?\.j(?:av\w*)?\.o\w*\.(?!s\w*\.)")
 _LIBRARY = re.compile(r"io?\.f\w*\.k|io?\.v(?:er|ertx)?\.c|io\.mic(?:rometer)?\.|io\.net(?:ty)?\.|okhttp")
+_LOGGER_PREFIX = 60  # characters that are enough for either
 _UNTIL_IDLE = 10.0  # for a reconcile whose start is logged, and whose end may not be
+
+
+@lru_cache(1024)
+def _author(logger: str) -> Literal["sdk", "library"] | None:
+    return "sdk" if _SDK.match(logger) else "library" if _LIBRARY.match(logger) else None
 
 
 class Josdk(Dialect):
@@ -81,10 +87,9 @@ class Josdk(Dialect):
         elif "DependentResourceNode{" in entry.message:
             if step := read_workflow_line(entry.message):
                 self._node(entry, step)
-        elif _SDK.match(entry.logger):
-            pass
-        elif _LIBRARY.match(entry.logger):
-            return False
+        elif author := _author(entry.logger[:_LOGGER_PREFIX]):
+            if author == "library":
+                return False
         elif self._threads.controller(entry.thread) is not None:
             self._own_line(entry)
         elif not (self._seen and self._worker_line(entry)):

@@ -20,7 +20,7 @@ from diagnosis.rules.loops.wording import describe
 
 _REMEASURE_SECONDS = 4.0
 _MEMBERS_PER_SECOND = 1000
-_MOST_WITNESSES = 200  # objects of one loop whose latest writes are kept as evidence
+_WITNESSES = 10  # objects of one loop whose latest writes are kept as evidence
 _SWEEP_SECONDS = 60.0
 _YOUNG = 8  # a trail is judged on each of its first writes, and after that only now and then
 
@@ -42,7 +42,7 @@ class WriteLoops(Rule):
         if change.event == "deleted":
             if trail := self._trails.pop(tracked, None):
                 trail.verdict = None
-        elif change.is_write and change.old is not None and tracked.kind != LEASE:
+        elif change.is_write and change.patch is not None and tracked.kind != LEASE:
             self._follow(change)
 
     def on_observation(self, observation: Observation) -> None:
@@ -85,7 +85,7 @@ class WriteLoops(Rule):
             identity = trail.verdict.rule, trail.tracked.kind, cause_of(trail.verdict)
             loop = self._loops.get(identity) or self._loops.setdefault(identity, Loop(*identity))
             if trail.tracked.key not in loop.members:
-                trail.is_witness = len(loop.members) < _MOST_WITNESSES
+                trail.is_witness = len(loop.members) < _WITNESSES
                 trail.writes = trail.writes if trail.is_witness else []
             loop.members[trail.tracked.key] = Member(trail, trail.verdict)
 
@@ -117,6 +117,8 @@ class WriteLoops(Rule):
         active = loop.active(now)
         if not loop.members:
             del self._loops[loop.rule, loop.kind, loop.cause]
+        for member in active[:_WITNESSES]:  # in place of any that have stopped
+            member.trail.is_witness = True
         loop.is_under_way = any(member.verdict.cause.pace.count >= 3 for member in active)
         measure = loop.measure(self.context, active)
         # A loop that is dying down keeps the description that it had at full strength.

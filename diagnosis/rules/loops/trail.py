@@ -11,6 +11,7 @@ from diagnosis.rules.loops.fields import Field
 from diagnosis.rules.loops.moves import moves_of
 from diagnosis.rules.loops.nature import Nature
 from diagnosis.rules.loops.pace import Pace
+from diagnosis.sharing import shared
 
 _CAUSES = [
     Nature.REVERSAL,
@@ -76,7 +77,7 @@ class Trail:
                 if len(self.fields) >= _MOST_FIELDS:
                     del self.fields[min(self.fields, key=lambda key: self.fields[key].pace.last)]
                 given = Nature.MEASUREMENT if is_measurement(path) else nature
-                field = self.fields[identity, nature] = Field(path, time, given)
+                field = self.fields[shared((identity, nature))] = Field(shared(path), time, given)
             elif field in noted:
                 continue
             else:
