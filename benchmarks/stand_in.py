@@ -49,6 +49,11 @@ class StandIn:
     def catch_up(self, app: Any) -> float:
         """Seconds until something that is written now shows in Loopscope's API."""
         started = time.perf_counter()
-        name = self._http.post("/marker").text
-        wait_until(lambda: app.items("/api/v1/objects", name=name), "Loopscope to catch up", timeout=600, interval=0.2)
+        name, count = self._http.post("/markers").json()
+        wait_until(
+            lambda: len(app.items("/api/v1/objects", name=name, limit=1000)) == count,
+            "Loopscope to catch up",
+            timeout=900,
+            interval=0.1 + count / 400,  # asking costs Loopscope too
+        )
         return time.perf_counter() - started

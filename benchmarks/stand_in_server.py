@@ -29,6 +29,7 @@ class Server:
         for n, plural in enumerate(self.plural_of):
             self.members[plural].append(n)
         self.watchers: defaultdict[str, list[web.StreamResponse]] = defaultdict(list)
+        self.written: set[str] = set()
         self.version = 10_000_000
         self.turn = 0
 
@@ -65,17 +66,21 @@ class Server:
                 self.stamped[n] = max(self.stamped[n] + 1, time.time())
                 self.version += 1
                 lines[self.plural_of[n]].append(b'{"type":"MODIFIED","object":%s}\n' % self._current(n))
+            self.written.update(lines)
             for plural, batch in lines.items():
                 await self._send(plural, b"".join(batch))
             await asyncio.sleep(started + (sent + _BURST) / asked["rate"] - time.monotonic())
         return web.Response()
 
-    async def marker(self, request: web.Request) -> web.Response:
-        self.version += 1
+    async def markers(self, request: web.Request) -> web.Response:
+        """Create an object behind all that was sent, in each kind that was written since the last time."""
         name, now = f"marker-{self.version}", stamp(time.time()).encode()
-        obj = template(self.kinds[plural := self.plural_of[self.turn]], 0, name) % (now, self.version, now)
-        await self._send(plural, b'{"type":"ADDED","object":%s}\n' % obj)
-        return web.Response(text=name)
+        plurals, self.written = self.written or {self.plural_of[0]}, set()
+        for plural in plurals:
+            self.version += 1
+            obj = template(self.kinds[plural], self.version, name) % (now, self.version, now)
+            await self._send(plural, b'{"type":"ADDED","object":%s}\n' % obj)
+        return web.json_response([name, len(plurals)])
 
     def _current(self, n: int) -> bytes:
         stamped = stamp(self.stamped[n]).encode()
@@ -126,7 +131,7 @@ def main() -> None:
             *(web.get(path, server.discovery) for path in ("/api", "/apis", "/version")),
             web.get("/apis/{group}/v1/{plural}", server.collection),
             web.post("/storm", server.storm),
-            web.post("/marker", server.marker),
+            web.post("/markers", server.markers),
         ]
     )
     web.run_app(

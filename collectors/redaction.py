@@ -40,6 +40,7 @@ _HINTS = (
     b"bearer",
     b"@",
 )
+_HINT = re.compile(b"|".join(_HINTS).decode())  # the quicker way for a short text
 _SAME_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 _OUTLINES_KEPT = 100_000
 _COPY_ANNOTATIONS = ("last-applied", "last-handled", "original")
@@ -69,7 +70,7 @@ class Redactor:
 
     def redact_text(self, message: str) -> str:
         """Redact `password=...`, bearer tokens, URL passwords and private keys in free text."""
-        return _IN_TEXT.sub(self._redact_match, message) if _has_hint(message.encode(errors="replace")) else message
+        return _IN_TEXT.sub(self._redact_match, message) if _HINT.search(message.lower()) else message
 
     def hash(self, value: Any) -> str:
         if isinstance(value, str) and _HASH.fullmatch(value):

@@ -3,8 +3,6 @@
 from functools import cache
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
-
 from diagnosis.objects import Json
 
 
@@ -32,4 +30,13 @@ def _compiles(expression: str) -> str:
     return expression
 
 
-Expression = Annotated[str, AfterValidator(_compiles)]
+class _Compiles:
+    """A pydantic validator that can be declared without importing pydantic."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core.core_schema import no_info_after_validator_function
+
+        return no_info_after_validator_function(_compiles, handler(source))
+
+
+Expression = Annotated[str, _Compiles()]

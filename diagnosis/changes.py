@@ -1,9 +1,7 @@
 """A new version of an object, diffed once for every rule and for storage."""
 
-from collections.abc import Callable
 from typing import Literal
 
-import orjson
 from msgspec import Struct
 
 from diagnosis.conditions import Condition, read_conditions
@@ -11,9 +9,8 @@ from diagnosis.diff import Delta
 from diagnosis.inventory import Tracked
 from diagnosis.objects import Json, ObjectKey
 from diagnosis.patch import Patch
+from diagnosis.snapshots import Snapshot
 from diagnosis.times import format_time
-
-_decode: Callable[[bytes], Json] = orjson.loads
 
 
 class Write(Struct, frozen=True):
@@ -38,12 +35,12 @@ class Write(Struct, frozen=True):
 class Change:
     """Read-only, the objects included. `tracked` moves on with later changes; the other fields do not.
 
-    `new` and `old` may be given as JSON. Most of a storm is diagnosed and stored without a look at either.
+    `new` and `old` may be given as snapshots. Most of a storm is diagnosed and stored without a look at either.
     """
 
     __slots__ = (
-        "_conditions", "_new", "_old", "body", "deltas", "event", "is_edit", "is_write", "key", "managers",
-        "only_times", "patch", "resource_version", "time", "tracked", "writers",
+        "_conditions", "_new", "_old", "deltas", "event", "is_edit", "is_write", "key", "managers", "only_times",
+        "patch", "resource_version", "snapshot", "time", "tracked", "writers",
     )  # fmt: skip
 
     def __init__(
@@ -53,9 +50,9 @@ class Change:
         event: Literal["created", "updated", "deleted"],
         is_write: bool,
         tracked: Tracked,
-        new: Json | bytes,
-        body: bytes,
-        old: Json | bytes | None,
+        new: Json | Snapshot,
+        body: bytes | Snapshot,
+        old: Json | Snapshot | None,
         deltas: list[Delta],
         patch: Patch | None,
         writers: list[tuple[str, ...]],
@@ -69,7 +66,7 @@ class Change:
         self.event = event  # a new uid is a deletion and then a creation
         self.is_write = is_write  # False when a list found it, at some unknown time after it happened
         self.tracked = tracked
-        self.body = body  # `new` as JSON
+        self.snapshot = Snapshot.of(body) if isinstance(body, bytes) else body  # of `new`
         self.deltas = deltas
         self.patch = patch  # from `old` to `new`, and None when that is
         self.writers = writers  # inferred, for each delta
@@ -83,16 +80,25 @@ class Change:
     @property
     def new(self) -> Json:
         """For a deletion, the last version."""
-        if isinstance(self._new, bytes):
-            self._new = _decode(self._new)
+        if isinstance(self._new, Snapshot):
+            self._new = self._new.decoded()
         return self._new
 
     @property
     def old(self) -> Json | None:
         """None unless this is an update within one API version."""
-        if isinstance(self._old, bytes):
-            self._old = _decode(self._old)
+        if isinstance(self._old, Snapshot):
+            self._old = self._old.decoded()
         return self._old
+
+    @property
+    def is_decoded(self) -> bool:
+        return not isinstance(self._new, Snapshot)
+
+    @property
+    def body(self) -> bytes:
+        """`new` as JSON."""
+        return self.snapshot.encoded()
 
     @property
     def conditions(self) -> list[Condition]:

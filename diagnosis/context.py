@@ -1,11 +1,12 @@
 """What rules share."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from diagnosis.changes import Change
-from diagnosis.config import DiagnosisConfig
 from diagnosis.coverage import Coverage
 from diagnosis.definitions import Definition
 from diagnosis.findings import FindingEvent
@@ -16,6 +17,9 @@ from diagnosis.observations.base import Observation
 from diagnosis.quirks import Quirks
 from diagnosis.records import Record
 from diagnosis.thresholds import THRESHOLDS, Profile
+
+if TYPE_CHECKING:
+    from diagnosis.config import DiagnosisConfig, Tuning
 
 Output: TypeAlias = Change | FindingEvent | Record | Observation
 """The observations among these are the ones to store as they are: source statuses, resume points and readiness."""
@@ -31,8 +35,18 @@ class Landmark(NamedTuple):
     managers: tuple[str, ...] = ()
 
 
+class Untuned:
+    """The same as an empty `DiagnosisConfig`. Importing that, and so pydantic, is a third of a small `check`."""
+
+    def __init__(self) -> None:
+        self.rules: dict[str, Tuning] = {}
+        self.ignore = self.health = self.quirks = self.workflows = self.controllers = ()
+
+
 class Context:
-    def __init__(self, cluster: str, config: DiagnosisConfig, profile: Profile, emit: Callable[[Output], None]) -> None:
+    def __init__(
+        self, cluster: str, config: DiagnosisConfig | Untuned, profile: Profile, emit: Callable[[Output], None]
+    ) -> None:
         self.config = config
         self.profile = profile
         self.emit = emit

@@ -1,13 +1,15 @@
 """The engine: observations in, changes, records and finding events out. Time arrives with the observations."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 from diagnosis.changes import Change
-from diagnosis.config import DiagnosisConfig
-from diagnosis.context import Context, Output
+from diagnosis.context import Context, Output, Untuned
 from diagnosis.findings import Finding
 from diagnosis.inventory import Since
 from diagnosis.objects import GroupKind, ObjectKey
@@ -27,6 +29,9 @@ from diagnosis.rule import Rule
 from diagnosis.rulebook import all_rules
 from diagnosis.thresholds import Profile
 from diagnosis.tracking import Tracker
+
+if TYPE_CHECKING:
+    from diagnosis.config import DiagnosisConfig
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +55,7 @@ class Memory:
 class Engine:
     def __init__(self, cluster: str, config: DiagnosisConfig | None = None, profile: Profile = "default") -> None:
         self._output: list[Output] = []
-        self.context = Context(cluster, config or DiagnosisConfig(), profile, self._output.append)
+        self.context = Context(cluster, config or Untuned(), profile, self._output.append)
         self.now = 0.0
         self._tracker = Tracker(self.context)
         self._rules = all_rules(self.context)

@@ -1,17 +1,21 @@
 """The health of any object, from conventions that operators share. The worst sign wins."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from diagnosis.cel import holds
 from diagnosis.conditions import Condition, read_conditions
-from diagnosis.config import HealthOverride
 from diagnosis.definitions import Definition
 from diagnosis.generations import generation_of, observed_generation, status_raises_generation
 from diagnosis.objects import GroupKind, Json, dig, integer, mapping, mappings, text
 from diagnosis.prose import clip
 from diagnosis.times import parse_time
 from diagnosis.vocabulary import Tone, polarity_of, tells_of_failure, tone_of, words_of
+
+if TYPE_CHECKING:
+    from diagnosis.config import HealthOverride
 
 State = Literal["healthy", "progressing", "degraded", "suspended", "terminating", "unknown"]
 

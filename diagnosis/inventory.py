@@ -1,18 +1,19 @@
 """The latest version of every live object."""
 
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-import orjson
+from typing import NamedTuple
 
 from diagnosis.health import Health
+from diagnosis.latest import Latest
 from diagnosis.objects import GroupKind, Json, ObjectKey
-from diagnosis.repeats import Pattern
+from diagnosis.repeats import Pattern, Reading
+from diagnosis.snapshots import LONGEST_EXEMPLAR, Snapshot
 
 # Decoded objects are about five times larger than their JSON, so only those in use are kept decoded.
 _DECODED_BYTES = 2 << 20
+# Those that were not written lately are compressed, to about a fifth.
+_UNPACKED_BYTES = 6 << 20
 
 
 class Since(NamedTuple):
@@ -24,22 +25,44 @@ class Since(NamedTuple):
     preexisting: bool  # it was there at the very first listing
 
 
-@dataclass(slots=True, eq=False)
 class Tracked:
     """One incarnation of an object."""
 
-    key: ObjectKey
-    kind: GroupKind
-    uid: str
-    api_version: str
-    resource_version: str
-    body: bytes
-    partial: bool
-    health: Health
-    since: Since
-    owner_uids: tuple[str, ...]  # its controller first
-    pattern: Pattern | None = None  # of its last write
-    values: list[Any] | None = None  # in the pattern's fields
+    __slots__ = (
+        "api_version", "health", "key", "kind", "owner_uids", "partial", "pattern", "reading", "resource_version",
+        "since", "snapshot", "uid",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        key: ObjectKey,
+        kind: GroupKind,
+        uid: str,
+        api_version: str,
+        resource_version: str,
+        body: bytes,
+        partial: bool,
+        health: Health,
+        since: Since,
+        owner_uids: tuple[str, ...],
+        pattern: Pattern | None = None,
+    ) -> None:
+        self.key, self.kind, self.uid = key, kind, uid
+        self.api_version, self.resource_version = api_version, resource_version
+        self.snapshot, self.partial = Snapshot.of(body), partial
+        self.health, self.since = health, since
+        self.owner_uids = owner_uids  # its controller first
+        self.pattern = pattern  # of its last write
+        self.reading: Reading | None = None  # by that pattern
+
+    @property
+    def body(self) -> bytes:
+        """Its latest version, as JSON."""
+        return self.snapshot.encoded()
+
+    @body.setter
+    def body(self, body: bytes) -> None:
+        self.snapshot = Snapshot.of(body)
 
     @property
     def reference(self) -> Json:
@@ -52,8 +75,9 @@ class Inventory:
         self._by_key: dict[ObjectKey, Tracked] = {}
         self._by_uid: dict[str, Tracked] = {}
         self._by_owner: dict[str, dict[ObjectKey, Tracked]] = {}
-        self._decoded: OrderedDict[Tracked, tuple[Json, int]] = OrderedDict()
-        self._decoded_bytes = 0
+        self._decoded: Latest[Tracked, Json] = Latest(_DECODED_BYTES)
+        self._unpacked: Latest[Tracked, None] = Latest(_UNPACKED_BYTES)
+        self._exemplars: dict[GroupKind, bytes] = {}
 
     def __iter__(self) -> Iterator[Tracked]:
         return iter(self._by_key.values())
@@ -92,24 +116,23 @@ class Inventory:
 
     def read(self, tracked: Tracked) -> Json:
         """The object itself, which the caller must not alter."""
-        if cached := self._decoded.get(tracked):
-            return cached[0]
-        obj: Json = orjson.loads(tracked.body)
-        self.keep_decoded(tracked, obj)
+        if (obj := self._decoded.get(tracked)) is None:
+            self.keep_decoded(tracked, obj := tracked.snapshot.decoded())
         return obj
 
     def keep_decoded(self, tracked: Tracked, obj: Json) -> None:
-        self.drop_decoded(tracked)
-        self._decoded[tracked] = obj, len(tracked.body)
-        self._decoded_bytes += len(tracked.body)
-        while self._decoded_bytes > _DECODED_BYTES:
-            self._decoded_bytes -= self._decoded.popitem(last=False)[1][1]
+        self._decoded.put(tracked, obj, tracked.snapshot.size)
 
     def drop_decoded(self, tracked: Tracked) -> Json | None:
         """Returns the object, if it was kept decoded."""
-        obj, size = self._decoded.pop(tracked, (None, 0))
-        self._decoded_bytes -= size
-        return obj
+        return self._decoded.pop(tracked)
+
+    def keep_unpacked(self, tracked: Tracked) -> None:
+        """Call when it has a new body. Others are packed to make room."""
+        for idle in self._unpacked.put(tracked, None, tracked.snapshot.size):
+            if idle.kind not in self._exemplars:
+                self._exemplars[idle.kind] = idle.body[:LONGEST_EXEMPLAR]
+            idle.snapshot = idle.snapshot.packed(self._exemplars[idle.kind])
 
     def add(self, tracked: Tracked) -> None:
         self._by_key[tracked.key] = self._by_kind[tracked.kind][tracked.key] = tracked
@@ -117,11 +140,13 @@ class Inventory:
             self._by_uid[tracked.uid] = tracked
         for uid in tracked.owner_uids:
             self._by_owner.setdefault(uid, {})[tracked.key] = tracked
+        self.keep_unpacked(tracked)
 
     def remove(self, tracked: Tracked) -> None:
         del self._by_key[tracked.key], self._by_kind[tracked.kind][tracked.key]
         self._by_uid.pop(tracked.uid, None)
-        self.drop_decoded(tracked)
+        self._decoded.pop(tracked)
+        self._unpacked.pop(tracked)
         for uid in tracked.owner_uids:
             del self._by_owner[uid][tracked.key]
             if not self._by_owner[uid]:

@@ -1,14 +1,18 @@
 """The life cycle of findings: open, update, resolve after a quiet period, reopen."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
-from diagnosis.config import Ignore
 from diagnosis.findings import MOST_OBJECTS, SEVERITY_RANK, Fault, Finding, FindingEvent, Severity, finding_id
 from diagnosis.objects import Json, ObjectKey
+
+if TYPE_CHECKING:
+    from diagnosis.config import Ignore
 
 # Rates and durations in a summary drift all the time; they are passed on no more often than this.
 _REFRESH_SECONDS = 5.0
@@ -37,6 +41,7 @@ class Standing:
     reported_at: float = 0.0
     quiet_since: float | None = None  # None while the fault holds, or cannot be seen
     joined: Joined | None = None
+    described: Fault | None = None  # the one that the finding was last made from
 
 
 class Ledger:
@@ -131,6 +136,8 @@ class Ledger:
         standing.explains, standing.last_seen, standing.quiet_since = fault.explains, fault.last_seen or now, None
 
     def _update(self, now: float, standing: Standing, fault: Fault) -> None:
+        if fault is standing.described and fault.last_seen and not standing.joined:
+            return
         was = standing.finding
         worse = SEVERITY_RANK[fault.severity] > SEVERITY_RANK[was.severity] or was.preexisting > fault.preexisting
         refresh = min(max(_REFRESH_SECONDS, (now - was.opened_at) / 60), _SLOWEST_REFRESH_SECONDS)
@@ -150,7 +157,7 @@ class Ledger:
         if was.evidence.get("diffs") and not fault.evidence.get("diffs"):  # the write was seen before a restart
             finding = replace(finding, evidence=finding.evidence | {"diffs": was.evidence["diffs"]})
         standing.finding = _with_joined(finding, standing.joined) if standing.joined else finding
-        standing.members = fault.members
+        standing.members, standing.described = fault.members, fault
 
     def _resolve(self, now: float, standing: Standing) -> None:
         del self._open[standing.finding.rule][standing.finding.id]

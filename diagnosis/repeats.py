@@ -1,16 +1,14 @@
 """A storm changes the same few fields again and again, so the last write is an excellent guess at the next.
 
-Checking the guess takes one comparison of bytes, which costs a quarter of a diff and its attribution.
+Checking the guess takes one encoding and a hash. That is a fifth of the cost of a diff, and needs no old version.
 """
 
-from collections.abc import Callable
-from functools import reduce
-from operator import getitem
 from typing import Any, NamedTuple
 
-from msgspec.json import encode
+import orjson
+from msgspec import Struct
 
-from diagnosis.diff import BOOKKEEPING, Delta
+from diagnosis.diff import BOOKKEEPING, Delta, same
 from diagnosis.objects import Json
 from diagnosis.patch import Patch, Pointer
 from diagnosis.paths import Path
@@ -49,45 +47,50 @@ def pattern_of(patch: Patch, deltas: list[Delta], writers: list[tuple[str, ...]]
     return shared(tuple(steps))
 
 
-def repeat(
-    pattern: Pattern,
-    old: Json | list[Any],
-    old_body: bytes,
-    new: Json,
-    encode: Callable[[Json], bytes | bytearray] = encode,
-) -> Difference | None:
-    """The difference, if putting the old values back into `new` gives exactly the old version.
+class Reading(Struct, frozen=True, gc=False):
+    """An object as a pattern sees it."""
 
-    In place of that version, `old` may list its values in the pattern's fields. They then move on to those of `new`.
-    """
-    deltas, writers, moved = [], [], []
-    patch: Patch = []
+    values: tuple[Any, ...]  # of the pattern's fields
+    rest: int  # a hash of all else
+
+
+def read(pattern: Pattern, obj: Json) -> Reading | None:
+    """None when the object lacks one of the fields, or has more than a plain value there."""
+    blanked, values = [], []
     try:
-        values = old if isinstance(old, list) else _values_in(pattern, old)
-        for position, (pointer, path, managers) in enumerate(pattern):
-            after: Any = new
-            for key in pointer:
-                holder, after = after, after[key]
-            if (before := values[position]) != after:
-                if type(after) not in _SCALARS:
-                    return None
-                holder[key] = before
-                moved.append((holder, key, after, position))
-                patch.append((pointer, after))
-                if path:
-                    deltas.append(Delta("change", path, before, after))
-                    writers.append(managers)
-        if encode(new) != old_body:
-            return None
+        for step in pattern:
+            value: Any = obj
+            for key in step[0]:
+                holder, value = value, value[key]
+            if type(value) not in _SCALARS:
+                return None
+            holder[key] = None
+            blanked.append((holder, key, value))
+            values.append(value)
+        return Reading(tuple(values), hash(orjson.dumps(obj)))
     except (LookupError, TypeError):
         return None
     finally:
-        for holder, key, after, _ in moved:
-            holder[key] = after
-    for _, _, after, position in moved:
-        values[position] = after
+        for holder, key, value in blanked:
+            holder[key] = value
+
+
+def between(pattern: Pattern, old: Reading, new: Reading) -> Difference | None:
+    """None when more than the pattern's fields differ."""
+    if old.rest != new.rest:
+        return None
+    deltas, writers = [], []
+    patch: Patch = []
+    for (pointer, path, managers), before, after in zip(pattern, old.values, new.values, strict=True):
+        if before != after or not (type(after) is str or same(before, after)):
+            patch.append((pointer, after))
+            if path:
+                deltas.append(Delta("change", path, before, after))
+                writers.append(managers)
     return deltas, patch, writers
 
 
-def _values_in(pattern: Pattern, obj: Any) -> list[Any]:
-    return [reduce(getitem, step.pointer, obj) for step in pattern]
+def repeat(pattern: Pattern, old: Json, old_body: bytes, new: Json) -> Difference | None:
+    """Both steps at once, for a caller that keeps whole versions. `old_body` is not needed."""
+    before, after = read(pattern, old), read(pattern, new)
+    return between(pattern, before, after) if before and after else None

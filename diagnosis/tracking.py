@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec.json import Encoder
 
+from diagnosis import repeats
 from diagnosis.changes import Change
 from diagnosis.context import Context
 from diagnosis.definitions import Definition
@@ -15,8 +16,8 @@ from diagnosis.inventory import Since, Tracked
 from diagnosis.managers import managed_fields, writers_of, writers_of_object
 from diagnosis.objects import CRD, SECRET, GroupKind, Json, ObjectKey, dig, mapping, mappings, text
 from diagnosis.observations.cluster import ObjectSeen
-from diagnosis.repeats import Difference, pattern_of, repeat
 from diagnosis.sharing import shared
+from diagnosis.snapshots import Snapshot
 from diagnosis.times import parse_time
 
 
@@ -73,10 +74,10 @@ class Tracker:
         self.abandon_list(kind, namespace)
         return [self._delete(tracked, time, is_write=False) for tracked in self._within(kind, namespace)]
 
-    def _encode(self, obj: Json) -> bytearray:
-        """Good until the next call. What `encode` returns is slower, and keeps up to half as much again to spare."""
+    def _encode(self, obj: Json) -> bytes:
+        """By way of a buffer, since what `encode` returns keeps up to half as much again in spare room."""
         self._encode_into(obj, self._buffer)
-        return self._buffer
+        return bytes(self._buffer)
 
     def _within(self, kind: GroupKind, namespace: str) -> list[Tracked]:
         return [each for each in self._inventory.of_kind(kind).values() if namespace in ("", each.key.namespace)]
@@ -97,7 +98,7 @@ class Tracker:
             uid=text(dig(obj, "metadata", "uid")),
             api_version=intern(text(obj.get("apiVersion"))),
             resource_version=text(dig(obj, "metadata", "resourceVersion")),
-            body=bytes(self._encode(obj)),
+            body=self._encode(obj),
             partial=seen.partial,
             health=health,
             since=since,
@@ -114,13 +115,14 @@ class Tracker:
         return _whole(time, "deleted", is_write, tracked, obj)
 
     def _update(self, tracked: Tracked, seen: ObjectSeen, resource_version: str) -> Change | None:
-        new, old_body = seen.object, tracked.body
+        new, pattern, before = seen.object, tracked.pattern, tracked.reading
         if text(new.get("apiVersion")) != tracked.api_version or seen.partial != tracked.partial:
             return self._convert(tracked, seen, resource_version)
         if resource_version and _is_replayed(resource_version, tracked.resource_version, seen.listed):
             return None
-        pattern, values = tracked.pattern, tracked.values
-        repeated = pattern and values and repeat(pattern, values, old_body, new, self._encode)
+        repeated = None
+        if pattern and before and (reading := repeats.read(pattern, new)):
+            repeated, tracked.reading = repeats.between(pattern, before, reading), reading
         deltas, patch, writers = repeated or self._compare(tracked, new)
         if not patch:
             return None
@@ -131,37 +133,42 @@ class Tracker:
         managers = writers[0] if len(writers) == 1 else tuple(dict.fromkeys(chain.from_iterable(writers)))
         if not managers:
             managers = writers_of_object(managed_fields(self._inventory.read(tracked)), managed_fields(new))
-        old = self._inventory.drop_decoded(tracked) or old_body
-        tracked.body = body = bytes(self._encode(new))
-        tracked.resource_version = resource_version
-        is_routine = repeated and only_times  # freed at once, its memory is still in the cache for the next one
-        if not is_routine:
-            self._inventory.keep_decoded(tracked, new)
+        was, tracked.resource_version = tracked.snapshot, resource_version
+        old = self._inventory.drop_decoded(tracked) or was
+        kept: Json | Snapshot = new
+        if only_times and repeated and pattern and reading:  # most of a storm, of which only the new times are kept
+            kept = tracked.snapshot = Snapshot(was.data, was.size, was.exemplar, pattern, reading.values)
+        else:
+            self._keep(tracked, new)
         if not only_times:
             self._refresh(tracked, seen)
         if is_edit:
             tracked.since = tracked.since._replace(edited=seen.time)
         return Change(
-            seen.time, tracked.key, "updated", not seen.listed, tracked, body if is_routine else new, body,
+            seen.time, tracked.key, "updated", not seen.listed, tracked, kept, tracked.snapshot,
             old, deltas, patch, writers, managers, is_edit, only_times, resource_version,
         )  # fmt: skip
 
-    def _compare(self, tracked: Tracked, new: Json) -> Difference:
+    def _compare(self, tracked: Tracked, new: Json) -> repeats.Difference:
         old, definition = self._inventory.read(tracked), self._context.definitions.get(tracked.kind)
         deltas, patch = diff(old, new, definition.list_keys if definition else None)
         before, after = managed_fields(old), managed_fields(new)
         writers = [writers_of(delta, before, after) for delta in deltas]
-        tracked.pattern = pattern_of(patch, deltas, writers)
-        tracked.values = [step[1] for step in patch] if tracked.pattern else None
+        tracked.pattern = repeats.pattern_of(patch, deltas, writers)
+        tracked.reading = repeats.read(tracked.pattern, new) if tracked.pattern else None
         return deltas, patch, writers
+
+    def _keep(self, tracked: Tracked, obj: Json) -> None:
+        tracked.body = self._encode(obj)
+        self._inventory.keep_unpacked(tracked)
+        self._inventory.keep_decoded(tracked, obj)
 
     def _convert(self, tracked: Tracked, seen: ObjectSeen, resource_version: str) -> Change:
         """The same object in another API version, or in more or less detail: there is nothing to compare."""
-        tracked.body, tracked.pattern = bytes(self._encode(seen.object)), None
-        tracked.resource_version, tracked.partial = resource_version, seen.partial
+        tracked.resource_version, tracked.partial, tracked.pattern = resource_version, seen.partial, None
         tracked.api_version = self._context.api_versions[tracked.kind] = intern(text(seen.object.get("apiVersion")))
+        self._keep(tracked, seen.object)
         self._refresh(tracked, seen)
-        self._inventory.keep_decoded(tracked, seen.object)
         return _whole(seen.time, "updated", False, tracked, seen.object)
 
     def _refresh(self, tracked: Tracked, seen: ObjectSeen) -> None:
@@ -188,7 +195,7 @@ def _whole(
     created = event == "created" and is_write
     managers = writers_of_object([], managed_fields(obj)) if created else ()
     return Change(
-        time, tracked.key, event, is_write, tracked, obj, tracked.body,
+        time, tracked.key, event, is_write, tracked, obj, tracked.snapshot,
         None, [], None, [], managers, created, False, tracked.resource_version,
     )  # fmt: skip
 

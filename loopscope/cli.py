@@ -25,6 +25,8 @@ def main() -> None:
     except UsageError as error:
         print(f"loopscope: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or the interpreter searches everything for cycles on its way out
 
 
 def _loopscope() -> None:

@@ -27,8 +27,7 @@ Origin = Literal["watch", "import", "demo"]
 _BATCH_SECONDS = 0.7  # as often as browsers are told: a commit costs as much as a hundred events
 _TICK_SECONDS = 0.35
 _BATCH_OUTPUTS = 8000
-_BATCH_BYTES = 12 << 20
-_DECODED_FACTOR = 6  # a change holds its object decoded, unless it only moved times
+_BATCH_BYTES = 1 << 20  # of JSON. A change holds two versions, and decoded they are five times larger
 _IDLE_SECONDS = 3.0  # between commits that only say that we are still watching
 _FLUSH_SECONDS = 2.0
 
@@ -96,9 +95,7 @@ class Pipeline:
                     self._downtime = None
         outputs = self.engine.drain()
         self._pending += outputs
-        self._pending_bytes += sum(
-            [len(each.body) * (1 if each.only_times else _DECODED_FACTOR) for each in outputs if type(each) is Change]
-        )
+        self._pending_bytes += sum([each.snapshot.size for each in outputs if type(each) is Change and each.is_decoded])
 
     def commit(self) -> None:
         topics = self._writer.commit(self._pending, self._began, self.engine.now)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from loopscope import datadir
 from loopscope.config import Config, load_config
@@ -80,7 +80,7 @@ def _create_sqlite(executor: "MigrationExecutor") -> None:
     # Only an empty database can be told to give back the room that retention frees.
     connection.connection.executescript("PRAGMA auto_vacuum=INCREMENTAL; VACUUM")
     with connection.schema_editor() as editor:
-        applied = executor.recorder.Migration
+        applied: Any = executor.recorder.Migration
         for model in (applied, *apps.get_models()):
             editor.create_model(model)
         applied.objects.bulk_create(applied(app=app, name=name) for app, name in executor.loader.graph.nodes)

@@ -26,8 +26,8 @@ _PATIENT_SECONDS = 65.0  # the server gives up after 60
 _STARTING_SECONDS = 30.0  # how long to wait for /readyz, which some working servers never pass
 _THROTTLED_TRIES = 4
 
-# asyncio gives each TLS connection a buffer of this size. Its default of 256 KiB makes 100 MB for 400 watches.
-SSLProtocol.max_size = 32 << 10
+# Each connection has several buffers of this size. At the default of 256 KiB, each makes 100 MB for 400 watches.
+SSLProtocol.max_size = 16 << 10
 
 
 class Link:
@@ -215,6 +215,7 @@ def _session(keepalive: float) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=keepalive),
         timeout=aiohttp.ClientTimeout(total=None),
+        read_bufsize=SSLProtocol.max_size,
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 

@@ -130,19 +130,22 @@ class Watch:
         unfinished: list[bytes] = []
         while chunk := await self._next_chunk(stream, silence):
             self._link.gatherer.received()
-            end = chunk.rfind(b"\n") + 1
-            if not end:
-                unfinished.append(chunk)
-                continue
-            lines, unfinished = b"".join([*unfinished, chunk[:end]]), [chunk[end:]]
-            last_type, version, error = wire.read_tail(lines)
-            self._feed.lines(lines, version)
-            self._version = version or self._version
-            if error:
-                raise error
-            self._heard_at = self._alive_at = self._feed.now()
-            if last_type == "BOOKMARK":
-                silence = SILENCE_SECONDS
+            if end := chunk.rfind(b"\n") + 1:
+                if self._pass_on(b"".join([*unfinished, chunk[:end]])) == "BOOKMARK":
+                    silence = SILENCE_SECONDS
+                unfinished = []
+            unfinished.append(chunk[end:])
+            del chunk  # or each of hundreds of watches holds its last one while it waits
+
+    def _pass_on(self, lines: bytes) -> str:
+        """Returns the type of the last event."""
+        last_type, version, error = wire.read_tail(lines)
+        self._feed.lines(lines, version)
+        self._version = version or self._version
+        if error:
+            raise error
+        self._heard_at = self._alive_at = self._feed.now()
+        return last_type
 
     async def _next_chunk(self, stream: StreamReader, silence: float) -> bytes:
         """Empty at the end, be it orderly or a broken connection: load balancers cut idle ones as a routine."""

@@ -1,14 +1,18 @@
 """Reads operator logs and API server audit logs from files."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from collectors.files.json_documents import Document
 from collectors.files.text import TextFile
-from collectors.logs.config import LogsConfig
 from collectors.redaction import Redactor
 from diagnosis.objects import mappings, text
 from diagnosis.observations.base import Observation
+
+if TYPE_CHECKING:
+    from collectors.logs.config import LogsConfig
 
 
 def is_audit_document(content: Any) -> bool:
@@ -32,7 +36,7 @@ def read_audit(file: TextFile, documents: Iterable[Document], redactor: Redactor
         file.note("an audit log that shows no completed write")
 
 
-def read_log(file: TextFile, config: LogsConfig, redactor: Redactor) -> Iterator[Observation]:
+def read_log(file: TextFile, config: LogsConfig | None, redactor: Redactor) -> Iterator[Observation]:
     from collectors.logs.parser import LogParser  # its patterns take a while to compile
 
     parser = LogParser(config, redactor, file.written_at)

@@ -1,10 +1,13 @@
 """Tells each file's format, and reads all of them as one stream."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import orjson
 
@@ -14,11 +17,12 @@ from collectors.files.logs import is_audit_document, read_audit, read_log
 from collectors.files.merging import merge
 from collectors.files.recordings import is_recording_line, read_recording
 from collectors.files.text import BadFile, TextFile
-from collectors.files.yaml_documents import read_yaml
-from collectors.logs.config import LogsConfig
 from collectors.redaction import Redactor
 from diagnosis.observations.base import Observation
 from diagnosis.observations.recording import Header
+
+if TYPE_CHECKING:
+    from collectors.logs.config import LogsConfig
 
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]]|\{\s*\Z)')
 _YAML_START = re.compile(r"""(?:[ \t]*(?:#.*|---.*|%YAML.*)?\n)*+[ \t]*(?:- +)?\{?["']?[A-Za-z][\w.-]*["']?:\s""")
@@ -28,7 +32,7 @@ _YAML_OBJECT = re.compile(r"""(?:^[ \t]*(?:- +)?|[{,] *)["']?(?:apiVersion|metad
 class Files:
     """Iterating yields the redacted observations of all files, once, in order of time and ending with `End`."""
 
-    def __init__(self, files: list[TextFile], logs: LogsConfig, redactor: Redactor) -> None:
+    def __init__(self, files: list[TextFile], logs: LogsConfig | None, redactor: Redactor) -> None:
         self._files, self._logs, self._redactor = files, logs, redactor
         self._streams: list[Iterator[Observation]] = []
         self._printed: list[tuple[TextFile, Iterator[Document]]] = []  # by kubectl
@@ -87,7 +91,7 @@ def read_files(paths: Iterable[Path], redactor: Redactor, logs: LogsConfig | Non
     """`-` is standard input. Opening and iterating both raise `BadFile`."""
     with ExitStack() as stack:
         opened = [stack.enter_context(closing(TextFile(path))) for path in dict.fromkeys(paths)]
-        yield Files(opened, logs or LogsConfig(), redactor)
+        yield Files(opened, logs, redactor)
 
 
 def _entries(documents: Iterable[Document]) -> Iterator[Document]:
@@ -108,4 +112,8 @@ def _documents(file: TextFile) -> Iterator[Document] | None:
             return read_json(file)
         is_known = is_recording_line(content) or is_audit_document(content) or is_kubectl_document(content)
         return read_json(file) if is_known else None
-    return read_yaml(file) if _YAML_START.match(file.head) and _YAML_OBJECT.search(file.head) else None
+    if _YAML_START.match(file.head) and _YAML_OBJECT.search(file.head):
+        from collectors.files.yaml_documents import read_yaml  # slow to import
+
+        return read_yaml(file)
+    return None

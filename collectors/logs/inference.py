@@ -1,13 +1,17 @@
 """Pieces reconciles together from an operator's own lines, with the help of `logs.patterns`."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from collectors.logs.config import LinePattern
 from collectors.logs.entry import Entry
 from collectors.logs.passes import UNTIL_SILENT, Pass, Passes, Recent
 from diagnosis.observations.logs import Reconciled
+
+if TYPE_CHECKING:
+    from collectors.logs.config import LinePattern
 
 _SLOWEST_STEP = 60.0
 _LONGEST_MATCHED = 4000

@@ -1,10 +1,12 @@
 """Turns the lines of one operator's log into observations."""
 
+from __future__ import annotations
+
 import re
 import time
+from typing import TYPE_CHECKING
 
 from collectors.logs.clock import LogClock
-from collectors.logs.config import LogsConfig
 from collectors.logs.dialects.controller_runtime import ControllerRuntime
 from collectors.logs.dialects.josdk import Josdk
 from collectors.logs.dialects.kopf import Kopf
@@ -15,6 +17,9 @@ from collectors.logs.layouts import finish_entry, read_entry
 from collectors.logs.passes import Passes
 from collectors.redaction import Redactor
 from diagnosis.observations.base import Observation
+
+if TYPE_CHECKING:
+    from collectors.logs.config import LogsConfig
 
 _DIALECTS = (ControllerRuntime, Josdk, Kopf, Plain)
 # What `kubectl logs --prefix --timestamps` and container runtimes put before a line.
@@ -34,12 +39,12 @@ _TRACE_PATIENCE = 0.5
 
 
 class LogParser:
-    def __init__(self, config: LogsConfig, redactor: Redactor, written_at: float | None = None) -> None:
+    def __init__(self, config: LogsConfig | None, redactor: Redactor, written_at: float | None = None) -> None:
         """`written_at`, by default now, supplies the year or the date to lines that have none."""
         self.recognised = 0
-        self._clock = LogClock(config.timezone, written_at or time.time())
+        self._clock = LogClock(config.timezone if config else "UTC", written_at or time.time())
         self._passes = Passes(redactor)
-        self._inference = Inference(self._passes, config.patterns)
+        self._inference = Inference(self._passes, config.patterns if config else [])
         self._dialects = [dialect(self._passes, self._inference) for dialect in _DIALECTS]
         self._readers = [dialect.read for dialect in self._dialects]
         self._pending: Entry | None = None  # waits for the lines of its stack trace

@@ -1,9 +1,10 @@
 """How times, numbers, states and differences look, wherever they appear."""
 
+import html
 import re
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from urllib.parse import urlencode
 
@@ -50,6 +51,14 @@ _CODE = re.compile(r"`([^`\n]+)`")
 @register.filter
 def tone(state: str) -> str:
     return _LOOK.get(state.lower(), _UNKNOWN_LOOK)[0]
+
+
+@register.simple_tag
+def options(values: Iterable[str], chosen: str) -> SafeString:
+    """Not a loop in the template, as a cluster can have a thousand kinds or namespaces."""
+    return mark_safe(
+        "".join(f"<option{' selected' * (each == chosen)}>{html.escape(each)}</option>" for each in values)
+    )
 
 
 @register.simple_tag

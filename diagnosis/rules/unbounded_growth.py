@@ -55,7 +55,7 @@ class UnboundedGrowth(Rule):
         self._growing: dict[Tracked, _Growth] = {}
 
     def on_change(self, change: Change) -> None:
-        tracked, size = change.tracked, len(change.body)
+        tracked, size = change.tracked, change.snapshot.size
         if change.event == "deleted" or size < self.context.thresholds("unbounded-growth", tracked.kind)["size"] / 8:
             self._growing.pop(tracked, None)
         elif change.patch is not None:
@@ -121,7 +121,7 @@ class UnboundedGrowth(Rule):
 
 def _note(growth: _Growth, change: Change) -> None:
     growth.steps += 1
-    growth.sizes.append((change.time, len(change.body)))
+    growth.sizes.append((change.time, change.snapshot.size))
     if len(growth.sizes) > _SIZES_KEPT:
         del growth.sizes[1:-1:2]
     growth.writes = [*growth.writes[-2:], change.write]

@@ -73,6 +73,8 @@ class Breach(NamedTuple):
 class Atlas(Rule):
     """Runs before the workflow rules, which take what it found since the last assessment."""
 
+    minds_clocks = False
+
     def __init__(self, context: Context, dialects: Sequence[Dialect]) -> None:
         super().__init__(context)
         self.dialects = dialects

@@ -34,6 +34,7 @@ class OrderViolation(Rule):
     """Kinds are watched in no common order. A run counts only if its parent was unready well before and well after."""
 
     names = (_RULE,)
+    minds_clocks = False
 
     def __init__(self, context: Context, atlas: Atlas) -> None:
         super().__init__(context)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
-from django.db.models import FloatField, IntegerField, Model, Q, QuerySet
+from django.db.models import F, FloatField, IntegerField, Model, Q, QuerySet, Subquery
+from django.db.models.lookups import Exact
 
 from history.encoding import clean
+from history.models import Cluster
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
@@ -72,6 +74,17 @@ def of_kind(kind: str | None, prefix: str = "") -> Q:
     """Objects of `Kind` or `Kind.group`, reached through `prefix`."""
     name, _, group = (kind or "").partition(".")
     return given(**{f"{prefix}kind": name or None, f"{prefix}group": group or None})
+
+
+def of_cluster(cluster: int | str | None, prefix: str = "") -> Q:
+    """Objects of the cluster with this id or name, or of any.
+
+    The sum hides the column from its index. SQLite would take that for a short cut, and read every object through it.
+    """
+    if cluster is None:
+        return Q()
+    pk = cluster if isinstance(cluster, int) else Subquery(Cluster.objects.filter(given(name=cluster)).values("id"))
+    return Q(Exact(F(f"{prefix}cluster") + 0, pk))
 
 
 def overlapping(span: Span) -> Q:

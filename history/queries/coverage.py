@@ -51,10 +51,11 @@ def is_ready() -> bool:
 
 def sources(cluster: str | None = None) -> list[Source]:
     """With a failing `collector` for each silent cluster, whose other sources are then `unknown`."""
-    silent = {each.id: each for each in _silent(cluster)}
-    rows = Source.objects.filter(given(cluster__name=cluster)).select_related("cluster")
-    found = list(rows.order_by("cluster__name", "source", "name"))
+    chosen = {each.id: each for each in clusters() if cluster in (None, each.name)}
+    silent = {pk: each for pk, each in chosen.items() if each.is_silent}
+    found = list(Source.objects.filter(cluster__in=chosen).order_by("cluster__name", "source", "name"))
     for source in found:
+        source.cluster = chosen[source.cluster_id]
         if source.cluster_id in silent:
             source.state, source.lag = "unknown", None
     return [*map(_missing_collector, silent.values()), *found]

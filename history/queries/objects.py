@@ -13,7 +13,7 @@ from django.db.models.lookups import GreaterThan
 from diagnosis.objects import ObjectKey
 from history.encoding import clean, digest
 from history.models import Activity, ConditionSpan, Convergence, Member, Ownership, StoredObject, Workflow
-from history.queries.common import ALL_TIME, Page, Span, given, of_kind, overlapping, paginate
+from history.queries.common import ALL_TIME, Page, Span, given, of_cluster, of_kind, overlapping, paginate
 
 _BY_NAME = ("kind", "namespace", "name", "id")
 
@@ -43,7 +43,8 @@ def objects(
 ) -> Page[StoredObject]:
     """A label with None only has to exist. Each word of `search` has to be in the kind, namespace or name."""
     rows = StoredObject.objects.select_related("cluster").filter(
-        given(cluster__name=cluster, namespace=namespace, name=name, health=health),
+        of_cluster(cluster),
+        given(namespace=namespace, name=name, health=health),
         given(deleted_at__isnull=None if deleted is None else not deleted),
         of_kind(kind),
     )
@@ -82,7 +83,7 @@ def owners(obj: StoredObject) -> list[StoredObject]:
 
 def children(obj: StoredObject, cursor: str | None = None, limit: int = 50) -> Page[StoredObject]:
     """Deleted ones too."""
-    owned = Ownership.objects.filter(owner_uid=obj.uid, object__cluster=obj.cluster_id).values("object")
+    owned = Ownership.objects.filter(of_cluster(obj.cluster_id, "object__"), owner_uid=obj.uid).values("object")
     return paginate(StoredObject.objects.filter(id__in=owned).select_related("cluster"), _BY_NAME, cursor, limit)
 
 

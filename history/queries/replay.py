@@ -19,7 +19,7 @@ from diagnosis.observations.cluster import ObjectSeen, Synced, WatchLost
 from diagnosis.observations.recording import from_line, to_line
 from history.encoding import clean
 from history.models import Cluster, Gap, Member, Ownership, Replay, StoredFinding, StoredObject, Workflow, WriteCount
-from history.queries.common import Span, of_kind, overlapping
+from history.queries.common import Span, of_cluster, of_kind, overlapping
 from history.queries.objects import object_ids
 from history.queries.versions import in_minutes
 from history.sightings import revision_counts, sightings
@@ -68,7 +68,7 @@ def _cast(cluster: Cluster, finding: Finding, span: Span) -> tuple[list[int], se
     known = object_ids(cluster.name, named)
     cast = [known[key] for key in named if key in known]
     cast += Member.objects.filter(finding=finding.id).values_list("object", flat=True)[:_MOST_OBJECTS]
-    own = StoredObject.objects.filter(Q(deleted_at=None) | Q(deleted_at__gte=span.start), cluster=cluster)
+    own = StoredObject.objects.filter(Q(deleted_at=None) | Q(deleted_at__gte=span.start), of_cluster(cluster.id))
     is_graph = bool(finding.root or finding.nodes)
     if finding.kind and (is_graph or not cast):
         cast += own.filter(of_kind(finding.kind)).values_list("id", flat=True)[:_MOST_OBJECTS]
@@ -110,14 +110,18 @@ def _affordable(cast: list[int], moment: float, end: float) -> tuple[float, list
 
 
 def _definitions(cluster: Cluster, kinds: set[GroupKind], start: float, end: float) -> list[ObjectSeen]:
-    groups = {kind.group for kind in kinds}
-    rows = StoredObject.objects.filter(of_kind(str(CRD)), cluster=cluster).values_list("id", "name")
-    found, _ = sightings([pk for pk, name in rows if name.partition(".")[2] in groups], end, end)
-    return [
-        ObjectSeen(start, "ADDED", seen.object, listed=True, partial=seen.partial)
-        for seen in found
-        if (dig(seen.object, "spec", "group"), text(dig(seen.object, "spec", "names", "kind"))) in kinds
-    ]
+    """A CRD is named after its kind's plural, and a group can have hundreds: the usual plurals are tried first."""
+    rows = StoredObject.objects.filter(of_kind(str(CRD)), of_cluster(cluster.id)).values_list("name", "id")
+    usual = {f"{kind.kind.lower()}{ending}.{kind.group}" for kind in kinds for ending in ("s", "es")}
+    found: dict[GroupKind, ObjectSeen] = {}
+    for is_usual in (True, False):
+        groups = {kind.group for kind in kinds - found.keys()}
+        ids = [pk for name, pk in rows if (name in usual) == is_usual and name.partition(".")[2] in groups]
+        for seen in sightings(ids, end, end)[0]:
+            spec = seen.object.get("spec")
+            if (kind := GroupKind(text(dig(spec, "group")), text(dig(spec, "names", "kind")))) in kinds:
+                found[kind] = ObjectSeen(start, "ADDED", seen.object, listed=True, partial=seen.partial)
+    return list(found.values())
 
 
 def _marks(

@@ -23,7 +23,7 @@ from history.models import (
     WriteCount,
 )
 from history.models.counts import TALLY_STEPS
-from history.queries.common import ALL_TIME, Span, given, of_kind
+from history.queries.common import ALL_TIME, Span, given, of_cluster, of_kind
 from history.queries.totals import TimeSeries, Totals
 from history.queries.versions import during, in_minutes, thinned_ranges
 
@@ -135,7 +135,7 @@ def top_objects(
 ) -> list[BusyObject]:
     """Exact counts over whole minutes. Across kinds, only objects that led some minute or hour are considered."""
     if kind:
-        candidates: Any = StoredObject.objects.filter(given(cluster__name=cluster), of_kind(kind)).values("id")
+        candidates: Any = StoredObject.objects.filter(of_cluster(cluster), of_kind(kind)).values("id")
     else:
         step = _HOUR if span.end - span.start > 6 * _HOUR or _finest_step(span) == _HOUR else _MINUTE
         led = Busiest.objects.filter(metric=by, step=step, bucket__gt=span.start - step, bucket__lt=span.end)
@@ -174,13 +174,14 @@ def _series(chosen: Q, names: Collection[str], span: Span, points: int) -> dict[
 def _totals(chosen: Q, span: Span, finest: int) -> defaultdict[tuple[int, str], Totals]:
     result: defaultdict[tuple[int, str], Totals] = defaultdict(Totals)
     wanted = Series.objects.filter(chosen)
+    if not (known := _by_id(wanted)):
+        return result
     steps = [step for step in TALLY_STEPS if step >= finest]
     parts = [
         _tallies(wanted, step, part).values_list("series").annotate(total=Sum("value"), highest=Max("value"))
         for step, part in _tile(floor(span.start / finest) * finest, ceil(span.end / finest) * finest, steps)
     ]
     counted = list(parts[0].union(*parts[1:], all=True)) if parts else []
-    known = _by_id(wanted)
     for series_id, total, highest in counted:
         if series := known.get(series_id):
             result[series.cluster_id, series.name].add(series.metric, series.label, total, highest)

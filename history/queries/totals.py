@@ -7,6 +7,11 @@ from math import isinf
 from history.models.counts import GAUGES
 
 
+def _counter() -> Counter[str]:
+    """A page of findings makes 10,000, and `Counter()` takes five times as long."""
+    return Counter.__new__(Counter)
+
+
 @dataclass
 class Totals:
     """Whatever a subject has no source for stays empty."""
@@ -15,12 +20,12 @@ class Totals:
     edits: int = 0
     retries: int = 0
     restarts: int = 0
-    results: Counter[str] = field(default_factory=Counter)  # reconciles by result
-    sources: Counter[str] = field(default_factory=Counter)  # reconciles by how we know of them
-    managers: Counter[str] = field(default_factory=Counter)  # an object's writes by inferred writer, or ""
-    errors: Counter[str] = field(default_factory=Counter)  # by masked text
-    durations: Counter[str] = field(default_factory=Counter)  # by upper bound in seconds
-    waits: Counter[str] = field(default_factory=Counter)
+    results: Counter[str] = field(default_factory=_counter)  # reconciles by result
+    sources: Counter[str] = field(default_factory=_counter)  # reconciles by how we know of them
+    managers: Counter[str] = field(default_factory=_counter)  # an object's writes by inferred writer, or ""
+    errors: Counter[str] = field(default_factory=_counter)  # by masked text
+    durations: Counter[str] = field(default_factory=_counter)  # by upper bound in seconds
+    waits: Counter[str] = field(default_factory=_counter)
     queue_depth: float | None = None  # the highest seen
     active_workers: float | None = None
     max_workers: float | None = None

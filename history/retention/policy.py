@@ -74,6 +74,7 @@ class Retention:
         complete = Q(moment__lt=F("finding__cluster__observed_until") - 2 * TAIL_SECONDS)
         due = Replay.objects.filter(complete | Q(finding__cluster__origin__in=["import", "retired"]), sealed=False)
         for kept in list(due.exclude(pk__in=self._unsealable).select_related("finding__cluster").defer("observations")):
+            began = time.monotonic()
             try:
                 observations = pack(replay(kept.finding))
             except DatabaseError:
@@ -84,6 +85,7 @@ class Retention:
                 continue
             with slicer(kept.finding.cluster_id):
                 Replay.objects.filter(pk=kept.pk, moment=kept.moment).update(sealed=True, observations=observations)
+            slicer.rest(began)  # hundreds may be due at once, and the storm behind them needs the processor
 
     def _expire(self, slicer: Slicer, now: float) -> None:
         """What was imported is as old as its files, so it goes only when room is short."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeVar
 
 import orjson
@@ -21,6 +22,7 @@ HIGHEST = "CASE WHEN {new} > {old} THEN {new} ELSE {old} END"
 UNLESS_NULL = "COALESCE({new}, {old})"
 UNLESS_EMPTY = "CASE WHEN {new} = '' THEN {old} ELSE {new} END"
 
+_ROWS_AT_ONCE = 50
 _LONGEST_KEY = 500  # characters; PostgreSQL refuses to index much more
 
 
@@ -44,12 +46,12 @@ class Table:
         changes = self._assignments("excluded")
         action = f"UPDATE SET {changes}" if changes else "NOTHING"
         conflict = f"ON CONFLICT ({', '.join(self._keys)}) DO {action}" if self._keys else ""
-        self._run(f"INSERT INTO {self._table} ({self._names}) {self._source} WHERE true {conflict}", rows)
+        self._run(f"INSERT INTO {self._table} ({self._names})", f"WHERE true {conflict}", rows)
 
     def update(self, rows: Collection[Sequence[Any]], only: str = "true") -> None:
         match = " AND ".join(f"{self._table}.{key} = given.{key}" for key in self._keys)
         changes = self._assignments("given")
-        self._run(f"UPDATE {self._table} SET {changes} FROM ({self._source}) AS given WHERE {match} AND {only}", rows)
+        self._run(f"UPDATE {self._table} SET {changes} FROM (", f") AS given WHERE {match} AND {only}", rows)
 
     def _assignments(self, new: str) -> str:
         return ", ".join(
@@ -58,26 +60,39 @@ class Table:
             if merge not in (KEY, KEEP)
         )
 
-    @cached_property
-    def _source(self) -> str:
-        if connection.vendor == "sqlite":
-            return "SELECT " + ", ".join(f'? AS "{field.column}"' for field in self._merges)
-        columns = (
-            f'(item->>{position})::{field.cast_db_type(connection)} AS "{field.column}"'
-            for position, field in enumerate(self._merges)
-        )
-        return f"SELECT {', '.join(columns)} FROM jsonb_array_elements(%s::jsonb) AS item"
-
-    def _run(self, sql: str, rows: Collection[Sequence[Any]]) -> None:
+    def _run(self, before: str, after: str, rows: Collection[Sequence[Any]]) -> None:
+        """The statement has a SELECT of the rows between its two parts."""
         if not rows:
             return
         prepared = list(map(self._cleaned, rows) if self._texts else rows)
         with connection.cursor() as cursor:
             if connection.vendor == "sqlite":
                 with connection.wrap_database_errors:
-                    connection.connection.executemany(sql, prepared)
+                    self._run_on_sqlite(before, after, prepared)
             else:  # as one parameter, since the driver is slow to send many
-                cursor.execute(sql, [orjson.dumps(prepared, default=_bytea).decode()])
+                cursor.execute(f"{before} {self._from_json} {after}", [orjson.dumps(prepared, default=_bytea).decode()])
+
+    def _run_on_sqlite(self, before: str, after: str, rows: list[Sequence[Any]]) -> None:
+        """Each execution hands the interpreter to any thread that waits. Only two sizes, so both stay prepared."""
+        whole = len(rows) - len(rows) % _ROWS_AT_ONCE
+        groups = [list(chain.from_iterable(group)) for group in chunks(rows[:whole], _ROWS_AT_ONCE)]
+        for size, parameters in ((_ROWS_AT_ONCE, groups), (1, rows[whole:])):
+            if parameters:
+                connection.connection.executemany(f"{before} {self._from_values[size]} {after}", parameters)
+
+    @cached_property
+    def _from_values(self) -> dict[int, str]:
+        columns = ", ".join(f'column{n} AS "{field.column}"' for n, field in enumerate(self._merges, 1))
+        row = f"({', '.join('?' * len(self._merges))})"
+        return {size: f"SELECT {columns} FROM (VALUES {', '.join([row] * size)})" for size in (1, _ROWS_AT_ONCE)}
+
+    @cached_property
+    def _from_json(self) -> str:
+        columns = (
+            f'(item->>{position})::{field.cast_db_type(connection)} AS "{field.column}"'
+            for position, field in enumerate(self._merges)
+        )
+        return f"SELECT {', '.join(columns)} FROM jsonb_array_elements(%s::jsonb) AS item"
 
     def _cleaned(self, row: Sequence[Any]) -> list[Any]:
         values = list(row)

@@ -9,6 +9,7 @@ from msgspec import json
 
 from diagnosis.findings import SEVERITY_RANK, Finding, FindingEvent
 from diagnosis.objects import ObjectKey
+from diagnosis.sharing import shared
 from history.encoding import digest, stamp_of
 from history.models import Activity, Cluster, Episode, Member, Revision, StoredFinding, Transition
 from history.writing.bulk import KEEP, KEY, REPLACE, Table, chunks
@@ -107,7 +108,7 @@ class FindingWriter:
 
     def _link(self, finding_id: str, key: ObjectKey, pk: int) -> None:
         self._members[finding_id][key] = pk
-        self.findings_of[key] = (*self.findings_of.get(key, ()), finding_id)
+        self.findings_of[key] = shared((*self.findings_of.get(key, ()), finding_id))
 
     def _unlink(self, finding_id: str, key: ObjectKey) -> None:
         del self._members[finding_id][key]

@@ -60,7 +60,7 @@ class RevisionWriter:
 
 def _pack(change: Change, values: bytes, entry: Entry) -> tuple[bool, bytes]:
     """Whether the revision is whole, and its data."""
-    size = len(change.body)
+    size = change.snapshot.size
     if change.patch or change.event == "deleted":
         entry.room -= max(len(values) + _ROW_BYTES, size * _ROOM_FACTOR // _MOST_PATCHES)
         if entry.room > 0:

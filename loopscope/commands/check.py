@@ -1,5 +1,7 @@
 """`loopscope check`: diagnose files, or a live cluster for a while."""
 
+from __future__ import annotations
+
 import os
 import secrets
 import shutil
@@ -7,11 +9,10 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option, echo
 
-from collectors.cluster.config import ClusterConfig
 from collectors.files import BadFile, read_files
 from collectors.redaction import Redactor
 from diagnosis.engine import Engine
@@ -19,7 +20,6 @@ from diagnosis.findings import Severity
 from diagnosis.thresholds import Profile
 from diagnosis.times import parse_duration
 from loopscope.commands.options import ClusterName, ConfigFile, Kubeconfig, KubeContext, Namespaces
-from loopscope.config import Config, load_config
 from loopscope.errors import UsageError
 from loopscope.report.as_json import render_json
 from loopscope.report.as_junit import render_junit
@@ -27,6 +27,10 @@ from loopscope.report.as_text import render_text
 from loopscope.report.details import printable
 from loopscope.report.outcome import Outcome
 from loopscope.report.progress import showing_progress
+
+if TYPE_CHECKING:
+    from collectors.cluster.config import ClusterConfig
+    from loopscope.config import Config
 
 Format = Literal["text", "json", "junit"]
 _RENDER: dict[str, Callable[[Outcome], str]] = {"text": render_text, "json": render_json, "junit": render_junit}
@@ -72,15 +76,16 @@ def command(
         output = None
     if output:
         _check_output(output, paths)
-    config = load_config(config_file)
+    config = _load_config(config_file) if config_file else None
 
     def begin(cluster: str) -> Outcome:
         engine = Engine(cluster, config, profile or ("ci" if is_live else "default"))
-        return Outcome(engine, fail_on, config.external_url)
+        return Outcome(engine, fail_on, config.external_url if config else None)
 
     if is_live:
         from loopscope.collection import resolve_one_cluster  # slow to import, as is all that is live
 
+        config = config or _load_config(None)
         find = partial(resolve_one_cluster, config, kubeconfig, context, cluster_name, namespaces)
         cluster = find()
         outcome = begin(str(cluster.name))
@@ -92,6 +97,12 @@ def command(
         outcome = _check_files(paths, config, cluster_name, begin)
     _report(outcome, report_format, output)
     raise Exit(outcome.exit_status)
+
+
+def _load_config(path: Path | None) -> Config:
+    from loopscope.config import load_config  # slow to import, and files can be checked without
+
+    return load_config(path)
 
 
 def _split(arguments: list[str]) -> tuple[list[Path], list[str]]:
@@ -121,10 +132,11 @@ def _check_output(output: Path, inputs: list[Path]) -> None:
 
 
 def _check_files(
-    paths: list[Path], config: Config, cluster_name: str | None, begin: Callable[[str], Outcome]
+    paths: list[Path], config: Config | None, cluster_name: str | None, begin: Callable[[str], Outcome]
 ) -> Outcome:
+    redactor = Redactor(secrets.token_bytes())
     try:
-        with read_files(paths, Redactor(secrets.token_bytes()), config.logs) as files, showing_progress(files):
+        with read_files(paths, redactor, config.logs if config else None) as files, showing_progress(files):
             outcome = begin(files.cluster_name(cluster_name))
             outcome.take(files)
             outcome.notes += files.notes

@@ -1,5 +1,6 @@
 """The recent history of one field of one object."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from diagnosis.changes import Change
@@ -7,6 +8,7 @@ from diagnosis.objects import Json, mapping
 from diagnosis.paths import Path
 from diagnosis.rules.loops.nature import MISSING, Nature, Setting, comparable, nature_of
 from diagnosis.rules.loops.pace import Pace
+from diagnosis.sharing import shared
 
 _VALUES_KEPT = 12
 _FEW_VALUES = 3
@@ -23,8 +25,8 @@ class Field:
         self.pace = Pace(time)
         self.nature = nature or Nature.NEWS
         self.is_given = nature is not None
-        self.values: list[Any] = []
-        self.writers: list[tuple[str, ...]] = []  # of each of the latest changes
+        self.values: tuple[Any, ...] = ()
+        self.writers: tuple[tuple[str, ...], ...] = ()  # of each of the latest changes
         self._seen: set[Any] | None = None
 
     @property
@@ -38,14 +40,12 @@ class Field:
         return self.pace.count > 4 and self.nature in (Nature.CLOCK, Nature.RESTAMP)
 
     def note_writers(self, writers: tuple[str, ...]) -> None:
-        self.writers.append(writers)
-        if len(self.writers) > _VALUES_KEPT:
-            del self.writers[0]
+        self.writers = shared((*self.writers[1 - _VALUES_KEPT :], writers))
 
     def note_value(self, old: Any, new: Any, change: Change) -> None:
         count = self.pace.count
         if self.is_settled_clock and type(new) is type(old) is str and len(new) == len(old) < 40:
-            self.values.clear()  # a settled timestamp, the commonest case by far, needs no further look
+            self.values = ()  # a settled timestamp, the commonest case by far, needs no further look
             return
         if not self.values:
             self._add(old)
@@ -69,9 +69,7 @@ class Field:
         )
 
     def _add(self, value: Any) -> None:
-        self.values.append(comparable(value))
-        if len(self.values) > _VALUES_KEPT:
-            del self.values[0]
+        self.values = (*self.values[1 - _VALUES_KEPT :], comparable(value))
         if len(self.values) > 2:  # the first value was there before the run began
             self._seen = self._seen or {hash(self.values[1])}
             if len(self._seen) <= _FEW_VALUES:
@@ -94,10 +92,10 @@ def _holder(obj: Json, path: Path) -> Json:
     return mapping(holder)
 
 
-def _where_they_differ(values: list[Any]) -> list[Any]:
+def _where_they_differ(values: Sequence[Any]) -> list[Any]:
     """Of long texts, such as a configuration file, only the lines that are not in all of them."""
     if not any(type(value) is str and len(value) > _LONGEST_VALUE for value in values):
-        return values
+        return list(values)
     lines = [str(value).replace(",", "\n").splitlines() for value in values]
     common = set(lines[0]).intersection(*lines[1:])
     return [

@@ -7,7 +7,7 @@ from diagnosis.changes import Change
 from diagnosis.context import Context
 from diagnosis.findings import Fault, Finding
 from diagnosis.inventory import Tracked
-from diagnosis.objects import LEASE, GroupKind
+from diagnosis.objects import LEASE, GroupKind, ObjectKey
 from diagnosis.observations.base import Observation
 from diagnosis.reconciles.noop_writes import NoOpWrites
 from diagnosis.rule import Rule
@@ -19,7 +19,8 @@ from diagnosis.rules.loops.trail import Trail, Verdict
 from diagnosis.rules.loops.wording import describe
 
 _REMEASURE_SECONDS = 4.0
-_MEMBERS_PER_SECOND = 1000
+_MEMBERS_PER_SECOND = 1000  # that are visited, of one loop
+_ALL_MEMBERS_PER_SECOND = 3000  # and of all loops together, in equal shares
 _WITNESSES = 10  # objects of one loop whose latest writes are kept as evidence
 _SWEEP_SECONDS = 60.0
 _YOUNG = 8  # a trail is judged on each of its first writes, and after that only now and then
@@ -86,7 +87,7 @@ class WriteLoops(Rule):
             loop = self._loops.get(identity) or self._loops.setdefault(identity, Loop(*identity))
             if trail.tracked.key not in loop.members:
                 trail.is_witness = len(loop.members) < _WITNESSES
-                trail.writes = trail.writes if trail.is_witness else []
+                trail.writes = trail.writes if trail.is_witness else ()
             loop.members[trail.tracked.key] = Member(trail, trail.verdict)
 
     def _is_suspect(self, trail: Trail, verdict: Verdict) -> bool:
@@ -98,7 +99,7 @@ class WriteLoops(Rule):
         ):
             slow = cause.pace.period >= 1.5 * context.thresholds(verdict.rule, tracked.kind)["period"]
             if slow and tracked.kind not in context.backlogged:
-                trail.writes.clear()
+                trail.writes = ()
                 return False
         # A test edits its own objects back and forth, as often as it likes.
         edited_by_one = cause.path[0] not in ("status", "metadata") and len(cause.managers) < 2
@@ -124,19 +125,23 @@ class WriteLoops(Rule):
         # A loop that is dying down keeps the description that it had at full strength.
         if measure and (not loop.fault or any(member.trail.last > loop.measured_at for member in active)):
             loop.fault = describe(self.context, loop, measure)
+            loop.fault.explains = self._owners_affected(loop.fault)
         loop.reported, loop.measured_at = measure and loop.fault, now
         # Measuring visits every member, so it can wait once the loop is reported, or when it has very many.
-        loop.due = now + max(_REMEASURE_SECONDS if measure else 0.0, len(active) / _MEMBERS_PER_SECOND)
+        share = min(_MEMBERS_PER_SECOND, _ALL_MEMBERS_PER_SECOND / (len(self._loops) or 1))
+        loop.due = now + max(_REMEASURE_SECONDS if measure else 0.0, len(active) / share)
+
+    def _owners_affected(self, fault: Fault) -> list[ObjectKey]:
+        if fault.severity == "info" or fault.fields[0].startswith("status"):
+            return []
+        inventory = self.context.inventory
+        children = filter(None, map(inventory.get, fault.members))
+        return list({owner.key for child in children for owner in inventory.ancestors(child)})
 
     def _without_echoes(self, faults: list[Fault]) -> Iterator[Fault]:
         """An owner's status that merely mirrors a looping child is a symptom of that loop."""
-        inventory = self.context.inventory
         churned = {key for standing in self.context.ledger.standing("child-churn") for key in standing.explains}
-        for fault in faults:
-            if fault.severity != "info" and not fault.fields[0].startswith("status"):
-                children = filter(None, map(inventory.get, fault.members))
-                fault.explains = list({owner.key for child in children for owner in inventory.ancestors(child)})
-                churned.update(fault.explains)
+        churned.update(*(fault.explains for fault in faults))
         for fault in faults:
             mirrors = fault.rule in ("status-flap", "volatile-field") and fault.fields[0].startswith("status")
             if not (mirrors and churned.issuperset(fault.members)):

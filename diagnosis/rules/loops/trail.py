@@ -1,6 +1,6 @@
 """The fields that keep changing on one object, and which of them is to blame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from diagnosis.changes import Change, Write
@@ -28,14 +28,14 @@ _VOLATILE = (Nature.RANDOM, Nature.COUNTER, Nature.CLOCK, Nature.HIDDEN)
 _MOST_FIELDS = 48
 _ESTABLISHED = 30  # more changes than any one edit accounts for
 _SAMPLING_PERIOD = 0.5  # nothing reports a measurement to the API server more often on purpose
-_NO_ROUTINE: tuple[Pattern | None, list[Field]] = ((), [])
+_NO_ROUTINE: tuple[Pattern | None, *tuple[Field, ...]] = ((),)
 
 
 class Verdict(NamedTuple):
     rule: str
     cause: Field
-    guilty: list[Field]  # the cause, and those of the same nature that move with it
-    passengers: list[Field]
+    guilty: Sequence[Field]  # the cause, and those of the same nature that move with it
+    passengers: Sequence[Field]
 
 
 class Trail:
@@ -55,7 +55,7 @@ class Trail:
     def __init__(self, tracked: Tracked) -> None:
         self.tracked = tracked
         self.fields: dict[tuple[Path, Nature | None], Field] = {}
-        self.writes: list[Write] = []  # the latest, for evidence
+        self.writes: tuple[Write, ...] = ()  # the latest, for evidence
         self.is_witness = True
         self.verdict: Verdict | None = None
         self.last = self.judged_at = self._edited_at = 0.0
@@ -67,7 +67,7 @@ class Trail:
         time = self.last = change.time
         self.unjudged += 1
         if self.is_witness:
-            self.writes = [*self.writes[-2:], change.write]
+            self.writes = (*self.writes[-2:], change.write)
         noted: list[Field] = []
         for path, nature, old, new, writers in moves_of(change):
             # Restamps count for the list, whichever condition they hit; and empty writes for the object.
@@ -88,7 +88,9 @@ class Trail:
                 self._reconsider(field, old, new, change)
         pattern = change.tracked.pattern
         is_whole = pattern and len(noted) == sum(step.path is not None for step in pattern)
-        self._routine = (pattern, noted) if is_whole and all(field.is_settled_clock for field in noted) else _NO_ROUTINE
+        self._routine = (
+            (pattern, *noted) if is_whole and all(field.is_settled_clock for field in noted) else _NO_ROUTINE
+        )
         return noted
 
     def _reconsider(self, field: Field, old: object, new: object, change: Change) -> None:
@@ -103,12 +105,12 @@ class Trail:
 
     def note_repeat(self, change: Change, brisk: float) -> bool:
         """Take a write that moves the same settled clocks as the last one did, which needs no looking into."""
-        pattern, fields = self._routine
+        pattern, *fields = self._routine
         if pattern is not change.tracked.pattern or not change.only_times or len(change.deltas) != len(fields):
             return False
         self.last = change.time
         if self.is_witness:
-            self.writes = [*self.writes[-2:], change.write]
+            self.writes = (*self.writes[-2:], change.write)
         for field in fields:
             field.pace.beat(change.time, brisk)
         return True
@@ -130,6 +132,9 @@ class Trail:
         moving = [field for field in self.fields.values() if field.pace.count > 1 and field.pace.is_alive(self.last)]
         suspects = [field for field in moving if field.nature in _CAUSES and not self._is_excused(field, moving)]
         if not suspects:
+            return
+        if len(moving) == 1:  # as in most loops
+            self.verdict = Verdict(_rule_of(moving[0]), moving[0], tuple(moving), ())
             return
         # What changes only now and then cannot be what drives the loop.
         quickest = min(field.pace.period for field in suspects)

@@ -18,7 +18,7 @@ class Crossplane(ObjectDialect):
     name = "crossplane"
 
     def knows(self, tracked: Tracked) -> bool:
-        if b'"resourceRef' not in tracked.body and b'"forProvider"' not in tracked.body:
+        if b'"resourceRef' not in (body := tracked.body) and b'"forProvider"' not in body:
             return False
         obj = self.context.inventory.read(tracked)
         return bool(_references(obj)) or dig(obj, "spec", "forProvider") is not None

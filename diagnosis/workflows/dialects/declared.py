@@ -1,7 +1,10 @@
 """Graphs declared in the configuration, over live objects and, for nodes with a Java class, the operator's log."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from diagnosis.cel import holds
 from diagnosis.changes import Change
@@ -9,12 +12,14 @@ from diagnosis.context import Context
 from diagnosis.inventory import Tracked
 from diagnosis.objects import SECRET, GroupKind, Json, ObjectKey, dig, mapping, mappings, text
 from diagnosis.times import parse_time
-from diagnosis.workflows.config import DeclaredNode
 from diagnosis.workflows.dialect import Ordered, Run
 from diagnosis.workflows.dialects.josdk.reader import Josdk
 from diagnosis.workflows.dialects.roles import Roles
 from diagnosis.workflows.graph import Graph, Node, NodeId, by_id
 from diagnosis.workflows.view import View, object_node
+
+if TYPE_CHECKING:
+    from diagnosis.workflows.config import DeclaredNode
 
 _JUST_CREATED = 60.0  # a watch from nothing announces old objects as added too
 

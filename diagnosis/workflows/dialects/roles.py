@@ -1,12 +1,16 @@
 """From an object's name back to the declared nodes that it may be."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from diagnosis.objects import GroupKind
-from diagnosis.workflows.config import DeclaredNode
+
+if TYPE_CHECKING:
+    from diagnosis.workflows.config import DeclaredNode
 
 
 class Role(NamedTuple):

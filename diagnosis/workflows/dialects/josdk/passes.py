@@ -1,14 +1,19 @@
 """What the log of one Java Operator SDK reconcile says about its nodes."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from typing import TYPE_CHECKING
 
 from diagnosis.observations.logs import NodeLogged, Reconciled
-from diagnosis.workflows.config import DeclaredNode
 from diagnosis.workflows.graph import Claim, State
+
+if TYPE_CHECKING:
+    from diagnosis.workflows.config import DeclaredNode
 
 _ROLE = re.compile(r"(?<=.)(?:DependentResource|Dependent|DR)$")
 _GENERATED = re.compile(r"(?:\$\$|_ClientProxy|_Subclass).*")
