@@ -4,6 +4,7 @@ import sqlite3
 import threading
 import time
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ from tests.support.programs import wait_until
 
 _COPIES = 9
 _INGEST_RATE = 1000
-_ROUNDS = 10
+_ROUNDS = 20
 _PATHS = (
     "/ /?range=7d /findings /findings/{finding} /objects /objects?q=object-77 /objects?health=degraded "
+    "/objects?label=app=none /objects?cluster=bench /findings?namespace=team-7 /objects/{object}?tab=versions "
     "/objects/{object} /objects/{object}?range=7d /controllers /workflows /alerts /sources /search?q=object-9 /metrics "
     "/api/v1/findings /api/v1/findings/{finding}/series /api/v1/objects /api/v1/objects?namespace=team-7 "
     "/api/v1/objects/{object}/revisions /api/v1/objects/{object}/conditions /api/v1/objects/{object}/changes "
@@ -73,10 +75,8 @@ def _pages(cluster: StandIn, app: Any) -> Figures:
         while not (findings := app.items("/api/v1/findings")):
             time.sleep(1)
         ids = {"finding": findings[0]["id"], "object": app.items("/api/v1/objects", name="object-7")[0]["id"]}
-        timings = {
-            path: percentile_95([_seconds_to_get(app, path.format(**ids)) for _ in range(_ROUNDS)])
-            for path in _PATHS.split()
-        }
+        rounds = [[_seconds_to_get(app, path.format(**ids)) for path in _PATHS.split()] for _ in range(_ROUNDS)]
+        timings = dict(zip(_PATHS.split(), map(percentile_95, zip(*rounds, strict=True)), strict=True))
     finally:
         stopped.set()
         storming.join()
@@ -85,7 +85,8 @@ def _pages(cluster: StandIn, app: Any) -> Figures:
         "Routes within 200 ms at the 95th percentile",
         f"{sum(each <= 0.2 for each in timings.values())} of {len(ranked)}",
     )
-    yield "The slowest routes", ", ".join(f"`{path}` {timings[path] * 1000:.0f} ms" for path in ranked[:3])
+    yield "All routes together, 95th percentile", f"{percentile_95(list(chain(*rounds))) * 1000:.0f} ms"
+    yield "The slowest routes", ", ".join(f"`{path}` {timings[path] * 1000:.0f} ms" for path in ranked[:5])
 
 
 def _seconds_to_get(app: Any, path: str) -> float:

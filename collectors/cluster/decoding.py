@@ -3,6 +3,7 @@
 import logging
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
+from io import BytesIO
 from typing import Protocol
 
 import orjson
@@ -70,8 +71,8 @@ class Decoder:
             yield from self._decode(scope, bytes(raw), True, time)
 
     def lines(self, scope: Scope, lines: bytes, time: float) -> Iterable[Observation]:
-        for raw in lines.split(b"\n"):
-            if raw:
+        for raw in BytesIO(lines):  # several times as quick as `split`
+            if raw != b"\n":
                 yield from self._decode(scope, raw, False, time)
 
     def _decode(self, scope: Scope, raw: bytes, listed: bool, time: float) -> list[Observation]:

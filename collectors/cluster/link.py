@@ -25,9 +25,7 @@ ANSWER_SECONDS = 15.0
 _PATIENT_SECONDS = 65.0  # the server gives up after 60
 _STARTING_SECONDS = 30.0  # how long to wait for /readyz, which some working servers never pass
 _THROTTLED_TRIES = 4
-
-# Each connection has several buffers of this size. At the default of 256 KiB, each makes 100 MB for 400 watches.
-SSLProtocol.max_size = 16 << 10
+_ALL_BUFFERS, _LEAST_BUFFER, _MOST_BUFFER = 2 << 20, 16 << 10, 128 << 10
 
 
 class Link:
@@ -158,6 +156,11 @@ class Link:
         threading.Thread(target=load, name="credentials", daemon=True).start()
         return await asyncio.wrap_future(loaded)
 
+    def _share_buffers(self) -> int:
+        """Large reads are cheaper. But a connection has several buffers, and at 256 KiB each, 400 take 100 MB."""
+        SSLProtocol.max_size = min(max(_ALL_BUFFERS // (len(self._open) + 1), _LEAST_BUFFER), _MOST_BUFFER)
+        return SSLProtocol.max_size
+
     def _report(self, error: ApiError) -> None:
         self._statuses.cluster_failed(error, "" if isinstance(error, CredentialsError) else self.server)
 
@@ -193,6 +196,7 @@ class Link:
                     server_hostname=credentials.server_name,
                     proxy=credentials.proxy,
                     allow_redirects=False,
+                    read_bufsize=self._share_buffers(),
                 )
                 body = b"" if response.status == 200 else await response.content.read(1 << 16)
             self._open.add(response)
@@ -215,7 +219,6 @@ def _session(keepalive: float) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=keepalive),
         timeout=aiohttp.ClientTimeout(total=None),
-        read_bufsize=SSLProtocol.max_size,
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 
