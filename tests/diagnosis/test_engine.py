@@ -4,6 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from diagnosis.changes import Change
+from diagnosis.config import DiagnosisConfig
+from diagnosis.context import Untuned
 from diagnosis.engine import Memory
 from diagnosis.findings import Finding
 from diagnosis.objects import GroupKind, ObjectKey
@@ -174,3 +176,8 @@ def test_no_shape_of_object_makes_a_rule_fail(kind, versions):
     scenario.end()
     assert len(scenario.engine.context.inventory) == 1
     assert all(Finding.from_json(finding.to_json()).id == finding.id for finding in scenario.findings)
+
+
+def test_with_no_configuration_every_section_is_as_empty_as_in_an_empty_file():
+    assert vars(Untuned()).keys() == DiagnosisConfig.model_fields.keys()
+    assert not any([*vars(Untuned()).values(), *DiagnosisConfig().model_dump().values()])

@@ -196,3 +196,15 @@ def test_a_cluster_keeps_its_first_name_unless_given_another(tmp_path, context, 
 
     assert start(context, server, chosen) == expected
     assert dict(Cluster.objects.values_list("name", "origin")) == {"prod": "retired", expected: "watch"}
+
+
+def test_a_batch_of_large_objects_is_full_long_before_one_of_small_objects():
+    scenario = Stored()
+    for n in range(20):
+        scenario.create(f"small-{n}", spec={"text": "a"})
+    assert not scenario.pipeline.is_full
+    for n in range(20):
+        scenario.create(f"large-{n}", spec={"text": "a" * 100_000})
+    assert scenario.pipeline.is_full
+    scenario.commit()
+    assert not scenario.pipeline.is_full

@@ -6,6 +6,8 @@ from collectors.files import read_files
 from collectors.redaction import Redactor
 from diagnosis.engine import Engine
 from diagnosis.findings import FindingEvent
+from diagnosis.objects import CRD
+from diagnosis.observations.cluster import ObjectSeen
 from diagnosis.observations.metrics import ControllerSample
 from diagnosis.observations.recording import to_lines
 from history import queries
@@ -16,7 +18,8 @@ from history.retention.policy import Retention
 from history.retention.slices import Slicer
 from loopscope.config import load_config
 from loopscope.pipeline import store
-from tests.support.scenario import START
+from tests.support.loopscope import store_scenario
+from tests.support.scenario import START, Scenario, condition
 
 pytestmark = pytest.mark.django_db
 
@@ -70,3 +73,18 @@ def test_a_finding_from_metrics_alone_replays(tmp_path):
     )  # fmt: skip
 
     assert_all_replay(None, tmp_path)
+
+
+@pytest.mark.parametrize("plural", ["policys", "policies"])
+def test_a_recording_has_the_crd_of_its_kind_and_no_other_whatever_the_plural(plural):
+    scenario = Scenario()
+    for kind, name in (("Policy", plural), ("Other", "others")):
+        spec = {"group": "example.com", "names": {"kind": kind, "plural": name}}
+        scenario.create(f"{name}.example.com", CRD.kind, f"{CRD.group}/v1", spec=spec)
+    scenario.create(kind="Policy", status={"conditions": [condition(), condition()]})
+    scenario.wait(1)
+    store_scenario(scenario)
+
+    (stored,) = queries.findings().items
+    objects = [each.object for each in queries.replay(stored) if type(each) is ObjectSeen]
+    assert [obj["metadata"]["name"] for obj in objects] == [f"{plural}.example.com", "a"]

@@ -155,4 +155,4 @@ def test_standard_input_is_read_and_nothing_slow_is_imported():
     assert b"duplicate-condition" in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert "orjson" in imported
-    assert not imported & {"django", "kubernetes", "httpx", "aiohttp", "rich.console"}
+    assert not imported & {"django", "kubernetes", "httpx", "aiohttp", "rich.console", "pydantic", "yaml"}

@@ -89,12 +89,12 @@ def test_the_crd_patch_makes_a_real_api_server_refuse_the_duplicate(shared_contr
             [{"op": "add", "path": "/status", "value": {"parents": [status]} if nested else status}],
         )
 
+    plane.create(objects, {"apiVersion": f"{group}/v1", "kind": kind, "metadata": {"name": "a"}})
     if schema:
         patch(
             crd, [{"op": "add", "path": "/spec/versions/0/schema/openAPIV3Schema", "value": schema}]
         ).raise_for_status()
-    plane.create(objects, {"apiVersion": f"{group}/v1", "kind": kind, "metadata": {"name": "a"}})
-    assert write(2).is_success
+    wait_until(lambda: write(2).is_success, "the duplicate to be accepted")  # a changed CRD is briefly not served
     path = ("status", "parents", ANY_ENTRY, "conditions") if nested else ("status", "conditions")
     command = shlex.split(command_to_key_by_type(plane.api.get(crd).json(), path))
     patch(crd, json.loads(command[-1])).raise_for_status()

@@ -470,3 +470,18 @@ def test_the_fix_speaks_the_framework_s_language(manager, advice):
 )
 def test_configuration_can_quieten_a_loop(config):
     assert run(timestamp, config=config).findings == []
+
+
+def test_the_evidence_moves_on_to_other_objects_when_the_first_ones_stop_looping():
+    scenario = Scenario()
+    widgets = [scenario.create(f"w{n}", **restamp(0, scenario.now)) for n in range(30)]
+    for looping in (widgets, widgets[20:]):
+        for n in range(90):
+            scenario.wait(1)
+            for widget in looping:
+                scenario.write(widget, **restamp(n, scenario.now))
+
+    (finding,) = scenario.findings
+    shown = finding.evidence["diffs"]
+    assert len(shown) == 3
+    assert all(write["object"]["name"] == "w20" and write["time"] > format_time(scenario.now - 15) for write in shown)
