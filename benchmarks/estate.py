@@ -1,4 +1,4 @@
-"""A large cluster: memory, the cost of idling, and how quickly pages answer over a long history."""
+"""A large cluster: memory while all of it storms, and how quickly pages answer over a long history."""
 
 import sqlite3
 import threading
@@ -32,20 +32,24 @@ def estate(folder: Path, scale: float) -> Figures:
         StandIn(folder, kinds=int(400 * scale), objects=objects) as cluster,
         Loopscope(folder, "serve", "--kubeconfig", cluster.kubeconfig) as app,
     ):
-        pid, started = app.process.popen.pid, time.perf_counter()
+        pid = app.process.popen.pid
         wait_until(lambda: app.http.get("/readyz").is_success, "the first listing", timeout=900, interval=1)
         yield "Memory once listed", f"{resident_megabytes(pid):.0f} MB"
-        for when in ("250,000", "500,000"):
-            cluster.storm(5 * objects, objects=objects)
+        for when, rounds in (("50,000", 1), ("250,000", 4), ("500,000", 5)):
+            cpu = cpu_seconds(pid)
+            cluster.storm(rounds * objects, objects=objects)
             cluster.catch_up(app)
+            yield f"CPU per event, up to {when}", f"{(cpu_seconds(pid) - cpu) / rounds / objects * 1e6:.0f} µs"
             yield f"Memory after {when} events over all of them", f"{resident_megabytes(pid):.0f} MB"
         app.process.terminate()
         _lengthen_history(next(folder.glob("data/*.sqlite3")))
         started = time.perf_counter()
         app.start()
+        wait_until(lambda: app.http.get("/readyz").is_success, "the watches to resume", timeout=900, interval=1)
         cluster.catch_up(app)
         yield "Restart, until a new write shows", f"{time.perf_counter() - started:.0f} s"
         yield from _pages(cluster, app)
+        yield "Memory after the restart and those pages", f"{resident_megabytes(app.process.popen.pid):.0f} MB"
 
 
 def _lengthen_history(path: Path) -> None:

@@ -1,5 +1,6 @@
 """Naming Kubernetes objects, and reading ones whose shape cannot be trusted."""
 
+from sys import intern
 from typing import Any, NamedTuple, Self, TypeAlias
 
 Json: TypeAlias = dict[str, Any]
@@ -52,12 +53,17 @@ class ObjectKey(NamedTuple):
         group = text(obj.get("apiVersion")).rpartition("/")[0]
         return cls(group, text(obj.get("kind")), text(metadata.get("namespace")), text(metadata.get("name")))
 
+    @classmethod
+    def sharing(cls, group: str, kind: str, namespace: str, name: str) -> Self:
+        """For a key that is kept for long, beside thousands of the same kind and namespace."""
+        return cls(intern(group), intern(kind), intern(namespace), name)
+
     def reference(self, api_version: str) -> Json:
         return {"apiVersion": api_version, "kind": self.kind, "namespace": self.namespace, "name": self.name}
 
     @classmethod
     def from_reference(cls, reference: Json) -> Self:
-        return cls(*GroupKind.of(reference), text(reference.get("namespace")), text(reference.get("name")))
+        return cls.sharing(*GroupKind.of(reference), text(reference.get("namespace")), text(reference.get("name")))
 
 
 CRD = GroupKind("apiextensions.k8s.io", "CustomResourceDefinition")

@@ -84,7 +84,7 @@ class Tracker:
 
     def _create(self, key: ObjectKey, seen: ObjectSeen) -> Change:
         obj = seen.object
-        key = ObjectKey(intern(key.group), intern(key.kind), intern(key.namespace), key.name)
+        key = ObjectKey.sharing(*key)
         kind, health = shared(key.group_kind), self._health(key.group_kind, seen)
         is_write = seen.event == "ADDED" and not seen.listed
         since = Since(seen.time, seen.time, seen.time, preexisting=False)

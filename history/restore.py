@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from itertools import accumulate
-from operator import attrgetter
 
 from django.db.models import Q
+from msgspec import json
+from msgspec.structs import replace
 
 from diagnosis import records
 from diagnosis.engine import Memory
@@ -18,6 +19,7 @@ from history.writing.bulk import chunks
 
 _WINDOW_SECONDS = 300.0
 _MOST_REPLAYED = 20_000  # writes; further objects start from their latest version, and rules see their storm anew
+_MOST_REPLAYED_BYTES = 24 << 20
 _GAPS_SECONDS = 86400.0
 
 
@@ -39,7 +41,7 @@ def recall(cluster: Cluster, still_working: Callable[[], None]) -> Memory | None
     return Memory(
         stopped_at=stopped_at,
         replay=_replay(cluster, stopped_at, still_working),
-        since={ObjectKey(*row[:4]): Since(*row[4:]) for row in live.values_list(*columns).iterator()},
+        since={ObjectKey.sharing(*row[:4]): Since(*row[4:]) for row in live.values_list(*columns).iterator()},
         findings=[row.finding for row in StoredFinding.objects.filter(cluster=cluster, state="open")],
         watches=[(point.kind, point.namespace) for point in resume_points(cluster)],
         gaps=[as_record(gap) for gap in gaps],
@@ -55,15 +57,19 @@ def _replay(cluster: Cluster, stopped_at: float, still_working: Callable[[], Non
     start = stopped_at - _WINDOW_SECONDS
     rows = StoredObject.objects.filter(Q(deleted_at=None) | Q(deleted_at__gt=start), cluster=cluster)
     definitions_first = sorted(rows.values_list("id", "kind"), key=lambda row: row[1] != CRD.kind)
-    window: list[ObjectSeen] = []
+    window: list[tuple[ObjectSeen, bytes]] = []  # with their objects as JSON, at a fifth of the size
+    room = _MOST_REPLAYED_BYTES
     for ids in chunks([pk for pk, _ in definitions_first], 100):
         still_working()
         counts = revision_counts(ids, start, ALL_TIME.end)
-        totals = accumulate(counts.values())
-        replayed = [pk for pk, total in zip(counts, totals, strict=True) if len(window) + total <= _MOST_REPLAYED]
+        totals, most = accumulate(counts.values()), _MOST_REPLAYED if room > 0 else 0
+        replayed = [pk for pk, total in zip(counts, totals, strict=True) if len(window) + total <= most]
         listed, later = sightings(replayed, start, ALL_TIME.end)
-        window += later
+        for seen in later:
+            window.append((replace(seen, object={}), body := json.encode(seen.object)))
+            room -= len(body)
         for seen in listed + sightings(set(ids).difference(replayed), ALL_TIME.end, ALL_TIME.end)[0]:
             seen.time = start
             yield seen
-    yield from sorted(window, key=attrgetter("time"))
+    for seen, body in sorted(window, key=lambda entry: entry[0].time):
+        yield replace(seen, object=json.decode(body))

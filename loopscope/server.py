@@ -1,5 +1,6 @@
 """Runs the web server, background workers or both, until a signal asks them to stop."""
 
+import ctypes
 import gc
 import signal
 import socket
@@ -19,6 +20,7 @@ Worker = Callable[[Event], None]
 """Runs on a thread of its own until the event is set."""
 
 _STOP_SECONDS = 4.0
+_TRIM_SECONDS = 20.0
 
 
 def serve(host: str, port: int, *workers: Worker) -> None:
@@ -60,6 +62,7 @@ def work(*workers: Worker) -> None:
             connection.close()
 
     gc.freeze()  # all that start-up made is there to stay
+    gc.set_threshold(20_000)  # pages do leave cycles, and a long wait between collections makes for a long pause
     # SQLite lets go of the interpreter at every row, and a busy thread would otherwise keep it for 5 ms each time.
     sys.setswitchinterval(0.0002)
     threads = [Thread(target=run, args=[worker], daemon=True) for worker in workers]
@@ -67,12 +70,19 @@ def work(*workers: Worker) -> None:
         signal.signal(number, lambda *_: stop.set())
     for thread in threads:
         thread.start()
-    stop.wait()
+    while not stop.wait(_TRIM_SECONDS):
+        _return_free_memory()
     deadline = time.monotonic() + _STOP_SECONDS
     for thread in threads:
         thread.join(max(0.0, deadline - time.monotonic()))
     if failed.is_set():
         raise SystemExit(1)
+
+
+def _return_free_memory() -> None:
+    """glibc would keep all that a backlog once took, and for the thread that took it."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from sys import intern
 
 from django.db import connection
 from django.db.models import Count, F
@@ -39,7 +40,7 @@ class FindingWriter:
             "finding", "object", "object__group", "object__kind", "object__namespace", "object__name"
         )
         for finding_id, pk, *key in rows.iterator():
-            self._link(finding_id, ObjectKey(*key), pk)
+            self._link(intern(finding_id), ObjectKey.sharing(*key), pk)
 
     def write(self, events: Sequence[FindingEvent]) -> None:
         for event in events:
