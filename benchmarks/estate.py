@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measuring import Figures, percentile_95, resident_megabytes
+from benchmarks.measuring import Figures, cpu_seconds, percentile_95, resident_megabytes
 from benchmarks.stand_in import StandIn
 from tests.support.loopscope import Loopscope
 from tests.support.programs import wait_until
