@@ -32,7 +32,7 @@ class Inbox:
 
     def __init__(
         self,
-        capacity: int = 8 << 20,
+        capacity: int = 4 << 20,
         wall: Callable[[], float] = time.time,
         monotonic: Callable[[], float] = time.monotonic,
     ) -> None:

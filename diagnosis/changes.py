@@ -68,7 +68,7 @@ class Change:
         self.tracked = tracked
         self.snapshot = Snapshot.of(body) if isinstance(body, bytes) else body  # of `new`
         self.deltas = deltas
-        self.patch = patch  # from `old` to `new`, and None when that is
+        self.patch = patch  # from `old` to `new`; None when there is no `old`
         self.writers = writers  # inferred, for each delta
         self.managers = managers  # inferred, for the whole write
         self.is_edit = is_edit  # what the object asks for changed, rather than its status or metadata

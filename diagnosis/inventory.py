@@ -13,7 +13,7 @@ from diagnosis.snapshots import LONGEST_EXEMPLAR, Snapshot
 # Decoded objects are about five times larger than their JSON, so only those in use are kept decoded.
 _DECODED_BYTES = 2 << 20
 # Those that were not written lately are compressed, to about a fifth.
-_UNPACKED_BYTES = 6 << 20
+_UNPACKED_BYTES = 4 << 20
 
 
 class Since(NamedTuple):

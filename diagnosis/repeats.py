@@ -56,7 +56,8 @@ class Reading(Struct, frozen=True, gc=False):
 
 def read(pattern: Pattern, obj: Json) -> Reading | None:
     """None when the object lacks one of the fields, or has more than a plain value there."""
-    blanked, values = [], []
+    blanked = []
+    values: list[Any] = []
     try:
         for step in pattern:
             value: Any = obj
@@ -66,7 +67,8 @@ def read(pattern: Pattern, obj: Json) -> Reading | None:
                 return None
             holder[key] = None
             blanked.append((holder, key, value))
-            values.append(value)
+            # A write stamps a field and its manager with the same time, of which one copy is enough to keep.
+            values.append(values[values.index(value)] if type(value) is str and value in values else value)
         return Reading(tuple(values), hash(orjson.dumps(obj)))
     except (LookupError, TypeError):
         return None

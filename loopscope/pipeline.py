@@ -26,7 +26,7 @@ Origin = Literal["watch", "import", "demo"]
 
 _BATCH_SECONDS = 0.7  # as often as browsers are told: a commit costs as much as a hundred events
 _TICK_SECONDS = 0.35
-_BATCH_OUTPUTS = 8000
+_BATCH_OUTPUTS = 5000
 _BATCH_BYTES = 1 << 20  # of JSON. A change holds two versions, and decoded they are five times larger
 _IDLE_SECONDS = 3.0  # between commits that only say that we are still watching
 _FLUSH_SECONDS = 2.0

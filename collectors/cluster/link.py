@@ -44,6 +44,7 @@ class Link:
         self._rejected: Credentials | None = None
         self._credentials: Credentials
         self._open: set[aiohttp.ClientResponse] = set()
+        self._under_way = 0  # those, and the requests that have no answer yet
         # The heartbeat keeps one connection, so it goes silent when the watches' do. Lists grow their connections'
         # buffers, which hundreds of watches should not inherit.
         self._beats, self._lists, self._streams = _session(config.heartbeat + 30), _session(5), _session(2)
@@ -158,7 +159,7 @@ class Link:
 
     def _share_buffers(self) -> int:
         """Large reads are cheaper. But a connection has several buffers, and at 256 KiB each, 400 take 100 MB."""
-        SSLProtocol.max_size = min(max(_ALL_BUFFERS // (len(self._open) + 1), _LEAST_BUFFER), _MOST_BUFFER)
+        SSLProtocol.max_size = min(max(_ALL_BUFFERS // self._under_way, _LEAST_BUFFER), _MOST_BUFFER)
         return SSLProtocol.max_size
 
     def _report(self, error: ApiError) -> None:
@@ -186,6 +187,7 @@ class Link:
         self, session: aiohttp.ClientSession, path: str, params: Mapping[str, str] | None, accept: str, seconds: float
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         credentials = self._credentials
+        self._under_way += 1
         try:
             async with asyncio.timeout(seconds):
                 response = await session.get(
@@ -213,6 +215,8 @@ class Link:
             raise ApiError(0, "no answer in time") from None
         except (aiohttp.ClientError, OSError) as error:
             raise ApiError(0, _cause(error)) from None
+        finally:
+            self._under_way -= 1
 
 
 def _session(keepalive: float) -> aiohttp.ClientSession:
