@@ -3,9 +3,11 @@
 import sqlite3
 import threading
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from benchmarks.measuring import Figures, cpu_seconds, percentile_95, resident_megabytes
@@ -68,6 +70,15 @@ def _lengthen_history(path: Path) -> None:
 
 
 def _pages(cluster: StandIn, app: Any) -> Figures:
+    (obj,), (finding, *_) = app.items("/api/v1/objects", name="object-7"), app.items("/api/v1/findings")
+    paths = {path: path.format(finding=finding["id"], object=obj["id"]) for path in _PATHS.split()}
+    yield from _time_routes(app, paths, "with nothing to ingest")
+    with _storming(cluster):
+        yield from _time_routes(app, paths, "while ingesting")
+
+
+@contextmanager
+def _storming(cluster: StandIn) -> Iterator[None]:
     stopped = threading.Event()
 
     def keep_storming() -> None:
@@ -76,21 +87,22 @@ def _pages(cluster: StandIn, app: Any) -> Figures:
 
     (storming := threading.Thread(target=keep_storming)).start()
     try:
-        while not (findings := app.items("/api/v1/findings")):
-            time.sleep(1)
-        ids = {"finding": findings[0]["id"], "object": app.items("/api/v1/objects", name="object-7")[0]["id"]}
-        rounds = [[_seconds_to_get(app, path.format(**ids)) for path in _PATHS.split()] for _ in range(_ROUNDS)]
-        timings = dict(zip(_PATHS.split(), map(percentile_95, zip(*rounds, strict=True)), strict=True))
+        yield
     finally:
         stopped.set()
         storming.join()
-    ranked = sorted(timings, key=timings.__getitem__, reverse=True)
-    yield (
-        "Routes within 200 ms at the 95th percentile",
-        f"{sum(each <= 0.2 for each in timings.values())} of {len(ranked)}",
-    )
-    yield "All routes together, 95th percentile", f"{percentile_95(list(chain(*rounds))) * 1000:.0f} ms"
-    yield "The slowest routes", ", ".join(f"`{path}` {timings[path] * 1000:.0f} ms" for path in ranked[:5])
+
+
+def _time_routes(app: Any, paths: dict[str, str], when: str) -> Figures:
+    timings: dict[str, list[float]] = {name: [] for name in paths}
+    for name in list(paths) * _ROUNDS:
+        timings[name].append(_seconds_to_get(app, paths[name]) * 1000)
+    every = list(chain(*timings.values()))
+    ranked = sorted(((percentile_95(each), median(each), name) for name, each in timings.items()), reverse=True)
+    yield f"All requests {when}: median, 95th percentile", f"{median(every):.0f} ms, {percentile_95(every):.0f} ms"
+    yield f"Routes within 200 ms {when}", f"{sum(slow <= 200 for slow, *_ in ranked)} of {len(ranked)}"
+    slowest = (f"`{name}` {usual:.0f}, {slow:.0f} ms" for slow, usual, name in ranked[:4])
+    yield f"The slowest routes {when}", "; ".join(slowest)
 
 
 def _seconds_to_get(app: Any, path: str) -> float:

@@ -3,6 +3,8 @@
 import statistics
 import sys
 import time
+from collections.abc import Callable
+from hashlib import sha256
 from pathlib import Path
 
 from benchmarks import storm
@@ -16,28 +18,36 @@ _OBJECTS, _RATE, _RUNS = 150, 135, 3
 
 
 def check(folder: Path, scale: float) -> Figures:
-    events, recording = int(100_000 * scale), folder / "storm.jsonl"
+    recording = folder / "storm.jsonl"
+    _record(recording, int(100_000 * scale), lambda _: "")
+    yield "`check` on 100,000 events, beside orjson alone", _beside_orjson(recording)
+    _record(recording, int(20_000 * scale), lambda n: f"request {sha256(b'%d' % n).hexdigest()[:16]} failed")
+    yield "The same on 20,000 that each have a new random message", _beside_orjson(recording)
+
+
+def _record(recording: Path, events: int, message: Callable[[int], str]) -> None:
     templates = [storm.template("Exchange", number) for number in range(_OBJECTS)]
     with recording.open("wb") as file:
         for n in range(events):
             now = 1.8e9 + n / _RATE
             stamp, event = storm.stamp(now).encode(), b"MODIFIED" if n >= _OBJECTS else b"ADDED"
             obj = templates[n % _OBJECTS] % (stamp, n + 1, stamp)
+            obj = obj.replace(b'"message":""', b'"message":"%s"' % message(n).encode())
             file.write(b'{"time":"%s","type":"%s","object":%s}\n' % (format_time(now).encode(), event, obj))
+
+
+def _beside_orjson(recording: Path) -> str:
     runs = [
         (seconds_to_run(*CHECK, recording), seconds_to_run(sys.executable, "-c", _DECODE, recording))
         for _ in range(_RUNS)
     ]
     ours, decoding = map(statistics.median, zip(*runs, strict=True))
-    yield (
-        "`check` on 100,000 events, beside orjson alone",
-        f"{ours / decoding:.1f} times ({ours:.2f} s, {decoding:.2f} s)",
-    )
+    return f"{ours / decoding:.1f} times ({ours:.2f} s, {decoding:.2f} s)"
 
 
 def start(folder: Path, scale: float) -> Figures:
     small = ROOT / "tests/cases/duplicate-from-stale-cache/watch.jsonl.gz"
-    yield "`check` on a small file", f"{statistics.median(seconds_to_run(*CHECK, small) for _ in range(_RUNS)):.2f} s"
+    yield "`check` on a small file", f"{statistics.median(seconds_to_run(*CHECK, small) for _ in range(9)):.2f} s"
     with StandIn(folder, kinds=int(400 * scale), objects=int(50_000 * scale)) as cluster:
         started = time.perf_counter()
         with Loopscope(folder, "serve", "--kubeconfig", cluster.kubeconfig) as app:

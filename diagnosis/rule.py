@@ -36,5 +36,7 @@ class Rule:
     def can_see(self, finding: Finding) -> bool:
         """Whether the fault would show if it still held. Nothing resolves out of sight."""
         coverage, kind = self.context.coverage, GroupKind.parse(finding.kind)
+        if coverage.has_ended(kind) or coverage.watching(kind, ""):
+            return True
         namespaces = {text(reference["namespace"]) for reference in finding.objects}
-        return coverage.has_ended(kind) or all(coverage.watching(kind, namespace) for namespace in namespaces or [None])
+        return all(coverage.watching(kind, namespace) for namespace in namespaces or [None])

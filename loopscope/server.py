@@ -7,12 +7,13 @@ import socket
 import sys
 import time
 from collections.abc import Callable
-from importlib import import_module
 from threading import Event, Thread
 
 import uvicorn
 from django.conf import settings
 from django.db import connection
+from django.template.loader import get_template
+from django.urls import get_resolver
 
 from loopscope.errors import UsageError
 
@@ -36,7 +37,7 @@ def serve(host: str, port: int, *workers: Worker) -> None:
         timeout_graceful_shutdown=1,
     )
     options.load()
-    import_module(settings.ROOT_URLCONF)  # now, rather than in the first request while workers compete with it
+    _prepare_first_page()
     server = uvicorn.Server(options)
 
     def answer(stop: Event) -> None:
@@ -77,6 +78,14 @@ def work(*workers: Worker) -> None:
         thread.join(max(0.0, deadline - time.monotonic()))
     if failed.is_set():
         raise SystemExit(1)
+
+
+def _prepare_first_page() -> None:
+    """Now, rather than in the first request, while the workers' own start-up competes with it."""
+    get_resolver().resolve("/")
+    parts = (settings.TEMPLATES[0]["DIRS"][0] / "parts").glob("*.html")  # type: ignore[index]
+    for name in ("base.html", "pages/overview.html", *(f"parts/{part.name}" for part in parts)):
+        get_template(name)
 
 
 def _return_free_memory() -> None:
