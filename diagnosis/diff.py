@@ -12,6 +12,7 @@ from msgspec.json import encode
 from diagnosis.objects import Json
 from diagnosis.patch import Patch, Pointer
 from diagnosis.paths import Entry, Path, dotted, format_path
+from diagnosis.sharing import shared
 
 ListKeys = Mapping[str, tuple[str, ...]]
 """The keys that a CRD declares for its lists, by dotted field path."""
@@ -77,17 +78,17 @@ class _Walk:
             self.lists(old, new, path, pointer)
         else:
             if path is not None:
-                self.deltas.append(Delta("change", path, old, new))
+                self.deltas.append(Delta("change", shared(path), old, new))
             if pointer is not None:
                 self.patch.append((pointer, new))
 
     def mappings(self, old: Json, new: Json, path: Path | None, pointer: Pointer | None) -> None:
         in_metadata = path == ("metadata",)
-        shared = 0
+        in_both = 0
         for key, value in new.items():
             known = key in old
             if known:
-                shared += 1
+                in_both += 1
                 before = old[key]
                 # `same`, inlined; a mere difference in key order is sorted out one level down
                 if before == value and (type(value) is str or encode(before) == encode(value)):
@@ -100,7 +101,7 @@ class _Walk:
                 self.deltas.append(Delta("add", below, None, value))
             if pointer is not None:
                 self.patch.append(((*pointer, key), value))
-        if shared < len(old):
+        if in_both < len(old):
             for key in [key for key in old if key not in new]:
                 if path is not None and not (in_metadata and key in BOOKKEEPING):
                     self.deltas.append(Delta("remove", (*path, key), old[key]))

@@ -101,7 +101,9 @@ class Decoder:
             if event == "ADDED" and not listed and kind not in self._created:
                 self._created.add(kind)
                 self._listener.first_created()
-            return [ObjectSeen(time, event, self._redactor.redact(obj, raw), listed)]
+            # Without the event around it, the redactor knows the object again from its list.
+            own = raw if listed else raw[raw.find(b"{", 1) : -2]
+            return [ObjectSeen(time, event, self._redactor.redact(obj, own), listed)]
         if kind == EVENT:
             return [] if event == "DELETED" else self._read_event(obj, time, is_new=event == "ADDED")
         if kind == CRD:

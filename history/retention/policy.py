@@ -2,6 +2,7 @@
 
 import logging
 import time
+from math import inf
 from threading import Event
 
 from django.db import Error as DatabaseError
@@ -14,7 +15,7 @@ from history.config import RetentionConfig
 from history.leases import Claim, LeaseLost
 from history.models import Cluster, Replay, StoredObject, Transition
 from history.models.counts import TALLY_STEPS
-from history.queries.replay import TAIL_SECONDS, pack, replay
+from history.queries.replay import LEAD_SECONDS, TAIL_SECONDS, pack, replay
 from history.retention import expiry
 from history.retention.shedding import Shedding
 from history.retention.slices import Interrupted, Slicer
@@ -30,6 +31,7 @@ _TALLY_AGES = {5: 6 * _HOUR, 60: 2 * _DAY, 300: 2 * _DAY}  # hourly ones last as
 _TRANSITION_AGE = 7 * _DAY  # at least, for alerts that have yet to be planned
 _HEADROOM = 0.85  # once over the budget, go this far under it
 _ROW_BYTES = 100
+_SEALED_AT_LEISURE = 2  # in a round
 
 
 def keep_bounded(config: RetentionConfig, stop: Event) -> None:
@@ -59,22 +61,28 @@ class Retention:
         self._unsealable: set[str] = set()
 
     def run(self, slicer: Slicer, now: float) -> None:
-        self._seal_replays(slicer)
+        self._seal_replays(slicer, all_before=now - min(self._config.max_age, _HOUR) + 2 * LEAD_SECONDS)
         if abs(now - self._expired_at) >= min(self._config.max_age / 24, _HOUR):
             self._expire(slicer, now)
             self._expired_at = now
         is_cheap = self._fits and connection.vendor == "sqlite"
         is_due = is_cheap or abs(now - self._measured_at) >= 60
         if is_due and (not self._fits or occupied_bytes() > self._config.max_size):
+            self._seal_replays(slicer, all_before=inf)
             self._fits, self._measured_at = self._make_room(slicer), now
             self._report(slicer, now)
 
-    def _seal_replays(self, slicer: Slicer) -> None:
-        """Give each finding a copy of all that it needs to replay, so that pruning need not mind it."""
+    def _seal_replays(self, slicer: Slicer, all_before: float) -> None:
+        """Give each finding a copy of all that it needs to replay, so that pruning need not mind it.
+
+        Hundreds may open at once, so those that pruning cannot reach yet are taken a few at a time.
+        """
         complete = Q(moment__lt=F("finding__cluster__observed_until") - 2 * TAIL_SECONDS)
         due = Replay.objects.filter(complete | Q(finding__cluster__origin__in=["import", "retired"]), sealed=False)
-        for kept in list(due.exclude(pk__in=self._unsealable).select_related("finding__cluster").defer("observations")):
-            began = time.monotonic()
+        due = due.exclude(pk__in=self._unsealable).select_related("finding__cluster").order_by("moment")
+        for position, kept in enumerate(list(due.defer("observations", "finding__document"))):
+            if position >= _SEALED_AT_LEISURE and kept.moment >= all_before:
+                return
             try:
                 observations = pack(replay(kept.finding))
             except DatabaseError:
@@ -85,7 +93,6 @@ class Retention:
                 continue
             with slicer(kept.finding.cluster_id):
                 Replay.objects.filter(pk=kept.pk, moment=kept.moment).update(sealed=True, observations=observations)
-            slicer.rest(began)  # hundreds may be due at once, and the storm behind them needs the processor
 
     def _expire(self, slicer: Slicer, now: float) -> None:
         """What was imported is as old as its files, so it goes only when room is short."""

@@ -29,9 +29,5 @@ class Slicer:
             Cluster.objects.select_for_update().filter(id=cluster_id or 0).first()
             yield
         # SQLite has no queue for its write lock, so a writer gets its turn only if we pause.
-        self.rest(began)
-
-    def rest(self, began: float) -> None:
-        """For as long as the work since `began`, on the monotonic clock, has taken."""
         if self._stop and self._stop.wait(time.monotonic() - began):
             raise Interrupted

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from pydantic import ByteSize
 
 from collectors.files import read_files
 from collectors.redaction import Redactor
@@ -12,7 +13,7 @@ from diagnosis.observations.metrics import ControllerSample
 from diagnosis.observations.recording import to_lines
 from history import queries
 from history.config import RetentionConfig
-from history.models import Cluster, Revision
+from history.models import Cluster, Replay, Revision
 from history.retention.expiry import expire_cluster
 from history.retention.policy import Retention
 from history.retention.slices import Slicer
@@ -88,3 +89,22 @@ def test_a_recording_has_the_crd_of_its_kind_and_no_other_whatever_the_plural(pl
     (stored,) = queries.findings().items
     objects = [each.object for each in queries.replay(stored) if type(each) is ObjectSeen]
     assert [obj["metadata"]["name"] for obj in objects] == [f"{plural}.example.com", "a"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_many_recordings_are_copied_a_few_at_a_time_but_all_before_any_pruning():
+    scenario = Scenario()
+    for n in range(7):
+        scenario.create(kind=f"Kind{n}", status={"conditions": [condition(), condition()]})
+    scenario.wait(1)
+    scenario.wait(90)
+    store_scenario(scenario)
+
+    Retention(RetentionConfig()).run(Slicer(), scenario.now)
+    assert 0 < Replay.objects.filter(sealed=True).count() < 7
+    Retention(RetentionConfig(max_age=600)).run(Slicer(), scenario.now)
+    assert Replay.objects.filter(sealed=True).count() == 7
+
+    Replay.objects.update(sealed=False)
+    Retention(RetentionConfig().model_copy(update={"max_size": ByteSize(1)})).run(Slicer(), scenario.now)
+    assert Replay.objects.filter(sealed=True).count() == 7

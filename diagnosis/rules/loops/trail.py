@@ -77,7 +77,7 @@ class Trail:
                 if len(self.fields) >= _MOST_FIELDS:
                     del self.fields[min(self.fields, key=lambda key: self.fields[key].pace.last)]
                 given = Nature.MEASUREMENT if is_measurement(path) else nature
-                field = self.fields[shared((identity, nature))] = Field(shared(path), time, given)
+                field = self.fields[shared((identity, nature))] = Field(path, time, given)
             elif field in noted:
                 continue
             else:
