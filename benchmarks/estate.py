@@ -70,6 +70,8 @@ def _lengthen_history(path: Path) -> None:
 
 
 def _pages(cluster: StandIn, app: Any) -> Figures:
+    with _storming(cluster):  # a small estate's storm was too short to be reported
+        wait_until(lambda: app.items("/api/v1/findings"), "a finding", timeout=300, interval=1)
     (obj,), (finding, *_) = app.items("/api/v1/objects", name="object-7"), app.items("/api/v1/findings")
     paths = {path: path.format(finding=finding["id"], object=obj["id"]) for path in _PATHS.split()}
     yield from _time_routes(app, paths, "with nothing to ingest")
