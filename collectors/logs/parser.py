@@ -46,7 +46,6 @@ class LogParser:
         self._passes = Passes(redactor)
         self._inference = Inference(self._passes, config.patterns if config else [])
         self._dialects = [dialect(self._passes, self._inference) for dialect in _DIALECTS]
-        self._readers = [dialect.read for dialect in self._dialects]
         self._pending: Entry | None = None  # waits for the lines of its stack trace
         self._fragment = ""
 
@@ -111,14 +110,13 @@ class LogParser:
     def _interpret_pending(self) -> None:
         if entry := self._pending:
             self._pending = None
-            if entry.trace:
-                finish_entry(entry)
+            finish_entry(entry)
             self._interpret(entry)
 
     def _interpret(self, entry: Entry) -> None:
         self._passes.finish_silent(entry.at)
-        for read in self._readers:
-            if read(entry):
+        for dialect in self._dialects:
+            if dialect.read(entry):
                 self.recognised += 1
                 return
 

@@ -32,7 +32,7 @@ class Recent(dict[K, V]):
             kept = list(self.items())[_MOST_OPEN:]
             self.clear()
             self.update(kept)
-        dict.__setitem__(self, key, value)
+        super().__setitem__(key, value)
 
 
 @dataclass(slots=True, eq=False)
