@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from diagnosis.objects import GroupKind
-from diagnosis.observations.base import Observation, Tick
+from diagnosis.observations.base import Observation, SourceStatus, Tick
 from diagnosis.observations.cluster import ObjectSeen, Synced, WatchEnded, WatchLost
 from diagnosis.observations.logs import Logged, Reconciled
 
@@ -12,7 +12,7 @@ _NOTICED_WITHIN = 5.0  # seconds in which most watches find out that their serve
 
 
 class Teardown:
-    """Holds back what follows a lost watch, until it is known whether the server is still there or comes back.
+    """Holds back what follows a lost watch or heartbeat, until it is known whether the server is gone for good.
 
     Nothing is judged out of sight, so a gap at the very end would hide every fault that was there at the teardown.
     """
@@ -33,7 +33,7 @@ class Teardown:
                 yield from self._release()
             if isinstance(observation, Synced | WatchLost | WatchEnded):
                 self._follow(observation)
-            if not self._lost:
+            if not (self._lost or self._held or self._is_first_sign(observation)):
                 yield observation
             elif type(observation) is not Tick:
                 self._held.append(observation)
@@ -45,6 +45,13 @@ class Teardown:
             if isinstance(observation, Logged | ObjectSeen) and not is_collateral:
                 observation.time = min(observation.time, time)
                 yield observation
+
+    def _is_first_sign(self, observation: Observation) -> bool:
+        """A server that is stopped gracefully refuses the heartbeat while its watches are still open."""
+        match observation:
+            case SourceStatus(source="cluster", state="failing"):
+                return bool(self.watching)
+        return False
 
     def _shows_life(self, observation: Observation) -> bool:
         most_go_on = self._lost <= len(self.watching) and observation.time > self._held[0].time + _NOTICED_WITHIN

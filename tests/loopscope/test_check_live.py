@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from diagnosis.objects import GroupKind
-from diagnosis.observations.base import Tick
+from diagnosis.observations.base import SourceStatus, Tick
 from diagnosis.observations.cluster import Synced, WatchLost
 from diagnosis.observations.logs import Reconciled
 from loopscope.live.teardown import Teardown
@@ -149,6 +149,15 @@ def test_a_teardown_ends_the_run_and_keeps_late_logs_but_not_its_own_errors():
     assert list(teardown.sift([WatchLost(10, A), WatchLost(10, B), *late])) == []
     assert teardown.time == 10
     assert list(teardown.salvage(10)) == [Reconciled(10, outcome="success")]
+
+
+def test_a_graceful_teardown_is_not_reported_as_a_cluster_that_could_not_be_seen():
+    refused = SourceStatus(10, "cluster", "envtest", "failing", "the connection was refused")
+    teardown = synced_teardown()
+    assert list(teardown.sift([refused, WatchLost(10, A), WatchLost(10, B), Tick(30)])) == []
+    assert (teardown.time, list(teardown.salvage(10))) == (10, [])
+    assert list(synced_teardown().sift([refused, Tick(16)])) == [refused, Tick(16)]
+    assert list(Teardown().sift([refused])) == [refused]
 
 
 def test_one_watch_that_stays_lost_is_no_teardown_and_does_not_date_a_later_one():
