@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from diagnosis.objects import GroupKind, Json, ObjectKey
 from diagnosis.times import format_time, parse_time
@@ -52,7 +53,7 @@ class Finding(Struct, kw_only=True, rename="camel", frozen=True):
     summary: str
     fix: str
     object_count: int
-    objects: list[Json]
+    objects: Sequence[Json]
     fields: list[str]
     managers: list[str]
     controller: str | None
@@ -63,9 +64,13 @@ class Finding(Struct, kw_only=True, rename="camel", frozen=True):
     resolved_at: float | None
     evidence: Json
 
+    def plain(self) -> Self:
+        """With its objects as a list, which any encoder can write."""
+        return replace(self, objects=list(self.objects))
+
     def to_json(self) -> Json:
         """The shape that `check`, the API and webhooks share."""
-        shaped: Json = msgspec.to_builtins(self)
+        shaped: Json = msgspec.to_builtins(self.plain())
         return shaped | {key: format_time(shaped[key]) for key in _TIMES if shaped[key] is not None}
 
     @classmethod

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
@@ -42,6 +42,23 @@ class Standing:
     quiet_since: float | None = None  # None while the fault holds, or cannot be seen
     joined: Joined | None = None
     described: Fault | None = None  # the one that the finding was last made from
+
+
+@dataclass(slots=True)
+class _References(Sequence[Json]):
+    """Made when they are read. Kept for every open finding, they would take 200 bytes for each looping object."""
+
+    keys: list[ObjectKey]
+    reference: Callable[[ObjectKey], Json]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, position: int | slice) -> Any:
+        return list(self)[position] if isinstance(position, slice) else self.reference(self.keys[position])
+
+    def __iter__(self) -> Iterator[Json]:
+        return map(self.reference, self.keys)
 
 
 class Ledger:
@@ -170,7 +187,7 @@ class Ledger:
         self, now: float, what: Literal["opened", "updated", "escalated", "resolved"], standing: Standing
     ) -> None:
         standing.reported_at = now
-        self._emit(FindingEvent(now, what, standing.finding, standing.members))
+        self._emit(FindingEvent(now, what, standing.finding.plain(), standing.members))
 
     def _describe(self, identity: str, fault: Fault, now: float, opened_at: float) -> Finding:
         return Finding(
@@ -184,7 +201,7 @@ class Ledger:
             summary=fault.summary,
             fix=fault.fix,
             object_count=len(fault.members),
-            objects=[self._reference(key) for key in sorted(fault.members)[:MOST_OBJECTS]],
+            objects=_References(sorted(fault.members)[:MOST_OBJECTS], self._reference),
             fields=fault.fields,
             managers=fault.managers,
             controller=fault.controller,

@@ -65,8 +65,7 @@ class EmptyWrites:
             cause="",
             severity="info",
             summary=f"{writers_phrase(managers)} made {counted(seen.count, 'write')} to {objects_phrase(keys)} that "
-            "only "
-            f"{change}, and each one wakes every watcher.",
+            f"only {change}, and each one wakes every watcher.",
             fix=advise(*FIXES["empty-write"], framework),
             members=keys,
             last_seen=latest[-1].time,

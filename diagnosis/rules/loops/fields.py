@@ -14,14 +14,18 @@ _VALUES_KEPT = 12
 _FEW_VALUES = 3
 _LONGEST_VALUE = 600
 
+Identity = tuple[Path, Nature | None]
+"""What the moves that count as one field's have in common."""
+
 
 class Field:
     """A field that keeps changing. `nature` is given when one write shows it, and else read from its values."""
 
-    __slots__ = ("_seen", "is_given", "nature", "pace", "path", "values", "writers")
+    __slots__ = ("_seen", "identity", "is_given", "nature", "pace", "path", "values", "writers")
 
     def __init__(self, path: Path, time: float, nature: Nature | None) -> None:
         self.path = path
+        self.identity: Identity = path, nature
         self.pace = Pace(time)
         self.nature = nature or Nature.NEWS
         self.is_given = nature is not None

@@ -7,7 +7,7 @@ from diagnosis.changes import Change, Write
 from diagnosis.inventory import Tracked
 from diagnosis.paths import Path, generalise
 from diagnosis.repeats import Pattern
-from diagnosis.rules.loops.fields import Field
+from diagnosis.rules.loops.fields import Field, Identity
 from diagnosis.rules.loops.moves import moves_of
 from diagnosis.rules.loops.nature import Nature
 from diagnosis.rules.loops.pace import Pace
@@ -54,7 +54,7 @@ class Trail:
 
     def __init__(self, tracked: Tracked) -> None:
         self.tracked = tracked
-        self.fields: dict[tuple[Path, Nature | None], Field] = {}
+        self.fields: tuple[Field, ...] = ()  # usually one or two, for which a dict would take four times the room
         self.writes: tuple[Write, ...] = ()  # the latest, for evidence
         self.is_witness = True
         self.verdict: Verdict | None = None
@@ -72,12 +72,11 @@ class Trail:
         for path, nature, old, new, writers in moves_of(change):
             # Restamps count for the list, whichever condition they hit; and empty writes for the object.
             identity = generalise(path) if nature is Nature.RESTAMP else () if nature is Nature.EMPTY else path
-            field = self.fields.get((identity, nature))
+            field = self._find((identity, nature))
             if field is None:
-                if len(self.fields) >= _MOST_FIELDS:
-                    del self.fields[min(self.fields, key=lambda key: self.fields[key].pace.last)]
-                given = Nature.MEASUREMENT if is_measurement(path) else nature
-                field = self.fields[shared((identity, nature))] = Field(path, time, given)
+                field = Field(path, time, Nature.MEASUREMENT if is_measurement(path) else nature)
+                field.identity = shared((identity, nature))
+                self._add(field)
             elif field in noted:
                 continue
             else:
@@ -92,6 +91,16 @@ class Trail:
             (pattern, *noted) if is_whole and all(field.is_settled_clock for field in noted) else _NO_ROUTINE
         )
         return noted
+
+    def _find(self, identity: Identity) -> Field | None:
+        for field in self.fields:
+            if field.identity == identity:
+                return field
+        return None
+
+    def _add(self, field: Field) -> None:
+        stalest = min(self.fields, key=lambda each: each.pace.last) if len(self.fields) >= _MOST_FIELDS else None
+        self.fields = (*(each for each in self.fields if each is not stalest), field)
 
     def _reconsider(self, field: Field, old: object, new: object, change: Change) -> None:
         was, tracked = field.nature, self.tracked
@@ -116,20 +125,21 @@ class Trail:
         return True
 
     def excuse(self, edited_at: float, own: list[Field] | None, *, keep_restamps: bool) -> None:
-        """An edit explains the answers to it. What was edited, `own`, stays under suspicion; None is an owner's "
-        "edit."""
+        """An edit explains the answers to it. What was edited, `own`, stays suspect; None is an owner's edit."""
         if own is None and edited_at <= self._edited_at:
             return
         self._edited_at = max(self._edited_at, edited_at)
-        for key, field in list(self.fields.items()):
+
+        def stays(field: Field) -> bool:
             edited = own is not None and (field in own or field.path[0] not in ("status", "metadata"))
-            if not (edited or field.pace.count >= _ESTABLISHED or (keep_restamps and field.nature is Nature.RESTAMP)):
-                del self.fields[key]
+            return edited or field.pace.count >= _ESTABLISHED or (keep_restamps and field.nature is Nature.RESTAMP)
+
+        self.fields = tuple(filter(stays, self.fields))
         self.judged_at, self._routine = 0.0, _NO_ROUTINE
 
     def judge(self) -> None:
         self.judged_at, self.unjudged, self.verdict = self.last, 0, None
-        moving = [field for field in self.fields.values() if field.pace.count > 1 and field.pace.is_alive(self.last)]
+        moving = [field for field in self.fields if field.pace.count > 1 and field.pace.is_alive(self.last)]
         suspects = [field for field in moving if field.nature in _CAUSES and not self._is_excused(field, moving)]
         if not suspects:
             return
@@ -157,7 +167,7 @@ class Trail:
             return True
         if field.nature not in (Nature.CLOCK, Nature.COUNTER):
             return False
-        one_offs = {other.pace.last for other in self.fields.values() if other.pace.count == 1}
+        one_offs = {other.pace.last for other in self.fields if other.pace.count == 1}
         recent_one_offs = sum(time >= max(field.pace.first, self.last - 10 * period) for time in one_offs)
         return (
             Nature.NEWS in beside
