@@ -55,6 +55,7 @@ def _postgresql(url: str) -> dict[str, Any]:
 
 _database_url = os.environ.get("DATABASE_URL")
 DATABASES = {"default": _postgresql(_database_url) if _database_url else _sqlite(data_dir() / "loopscope.sqlite3")}
+DATABASES["default"] |= {"CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
