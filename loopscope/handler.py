@@ -22,10 +22,13 @@ class Handler(ASGIHandler):
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
         thread = self._idle.pop() if self._idle else ThreadPoolExecutor(1, "request")
+        response = None
         try:
-            return await sync_to_async(self._respond, thread_sensitive=False, executor=thread)(request)
+            response = await sync_to_async(self._respond, thread_sensitive=False, executor=thread)(request)
+            return response
         finally:
-            if len(self._idle) < _MOST_IDLE:
+            # With no response, the client has left and the thread may still be at work.
+            if response is not None and len(self._idle) < _MOST_IDLE:
                 self._idle.append(thread)
             else:
                 thread.submit(connections.close_all)
