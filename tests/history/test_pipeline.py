@@ -12,7 +12,7 @@ from diagnosis.rules.stuck_deletion import StuckDeletion
 from history import queries
 from history.leases import Claim, LeaseLost
 from history.models import Cluster, Lease, Revision
-from history.restore import resume_points
+from history.restore import recall, resume_points
 from loopscope.pipeline import Pipeline
 from loopscope.registration import register
 from tests.history.storms import every, id_of, ready, restamp, so_far
@@ -62,6 +62,26 @@ def test_an_open_finding_stays_open_through_a_restart_and_resolves_only_after_a_
     scenario.commit()
     assert transitions()[1:] == [("transition-time-rewrite", "resolved")]
     assert len(queries.objects(finding=queries.findings().items[0].id).items) == 3
+
+
+@pytest.mark.parametrize(("bound", "most"), [("_MOST_REPLAYED", 300), ("_MOST_REPLAYED_BYTES", 1000)])
+def test_objects_beyond_the_bound_of_a_restarts_replay_start_from_their_latest_version(monkeypatch, bound, most):
+    scenario = Stored()
+    widgets = [scenario.create(f"widget-{number}", status=ready(scenario)) for number in range(150)]
+    restamp(scenario, widgets, 3)
+    scenario.commit()
+
+    def replay():
+        return list(recall(Cluster.objects.get(), still_working=lambda: None).replay)
+
+    def latest(sightings):
+        return {seen.object["metadata"]["name"]: seen.object for seen in sightings}
+
+    whole = replay()
+    monkeypatch.setattr(f"history.restore.{bound}", most)
+    bounded = replay()
+    assert len(widgets) < len(bounded) < len(whole)
+    assert latest(bounded) == latest(whole) == {each["metadata"]["name"]: each for each in widgets}
 
 
 def test_writes_that_a_resumed_watch_repeats_are_stored_once():
