@@ -54,7 +54,9 @@ class Field:
         if not self.values:
             self._add(old)
         self._add(new)
-        if count > _VALUES_KEPT and count % 4 and self.nature is not Nature.NEWS:
+        # Random text costs most to classify, and is the least likely to turn into something else.
+        every = {Nature.NEWS: 1, Nature.RANDOM: _VALUES_KEPT}.get(self.nature, 4)
+        if count > _VALUES_KEPT and count % every:
             return
         if len(self.values) > 2:
             key = next((step for step in reversed(self.path) if isinstance(step, str)), "")
