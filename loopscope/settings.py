@@ -31,7 +31,7 @@ LOOPSCOPE_DOCS_DIR = _ROOT / "docs"
 
 
 def _sqlite(path: Path) -> dict[str, Any]:
-    pragmas = ["journal_mode=WAL", "synchronous=NORMAL", "journal_size_limit=33554432", "cache_size=-8192"]
+    pragmas = ["journal_mode=WAL", "synchronous=NORMAL", "journal_size_limit=33554432"]
     options = {
         "transaction_mode": "IMMEDIATE",  # a deferred one can fail as locked without waiting
         "timeout": 20,
