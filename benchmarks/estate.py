@@ -15,7 +15,7 @@ from benchmarks.stand_in import StandIn
 from tests.support.loopscope import Loopscope
 from tests.support.programs import wait_until
 
-_COPIES = 9
+_ROUNDS_OF_STORM = {"50,000": 1, "500,000": 9, "1,500,000": 20, "2,500,000": 20}
 _INGEST_RATE = 1000
 _ROUNDS = 20
 _PATHS = (
@@ -37,7 +37,7 @@ def estate(folder: Path, scale: float) -> Figures:
         pid = app.process.popen.pid
         wait_until(lambda: app.http.get("/readyz").is_success, "the first listing", timeout=900, interval=1)
         yield "Memory once listed", f"{resident_megabytes(pid):.0f} MB"
-        for when, rounds in (("50,000", 1), ("250,000", 4), ("500,000", 5)):
+        for when, rounds in _ROUNDS_OF_STORM.items():
             cpu = cpu_seconds(pid)
             cluster.storm(rounds * objects, objects=objects)
             cluster.catch_up(app)
@@ -55,17 +55,16 @@ def estate(folder: Path, scale: float) -> Figures:
 
 
 def _lengthen_history(path: Path) -> None:
-    """Copy the stored revisions into each of the hours before, which is much quicker than waiting for 5 million."""
-    hours = f"(select value as hour from json_each('{list(range(1, _COPIES + 1))}'))"
+    """Copy the stored revisions into the hour before, which is much quicker than waiting for 5 million."""
     with closing(sqlite3.connect(path)) as database, database:
         database.execute(
             "insert into history_revision (object_id, stamp, shape_id, whole, data) "
-            f"select object_id, stamp - hour * 3600000000, shape_id, whole, data from history_revision, {hours}"
+            "select object_id, stamp - 3600000000, shape_id, whole, data from history_revision"
         )
         database.execute(
             "insert into history_writecount (object_id, minute, shape_id, first, last, count) "
-            "select object_id, minute - hour * 60, shape_id, first - hour * 3600000000, last - hour * 3600000000, "
-            f"count from history_writecount, {hours}"
+            "select object_id, minute - 60, shape_id, first - 3600000000, last - 3600000000, count "
+            "from history_writecount"
         )
 
 

@@ -3,8 +3,6 @@
 import statistics
 import sys
 import time
-from collections.abc import Callable
-from hashlib import sha256
 from pathlib import Path
 
 from benchmarks import storm
@@ -19,20 +17,21 @@ _OBJECTS, _RATE, _RUNS = 150, 135, 3
 
 def check(folder: Path, scale: float) -> Figures:
     recording = folder / "storm.jsonl"
-    _record(recording, int(100_000 * scale), lambda _: "")
+    _record(recording, int(100_000 * scale), random_messages=False)
     yield "`check` on 100,000 events, beside orjson alone", _beside_orjson(recording)
-    _record(recording, int(20_000 * scale), lambda n: f"request {sha256(b'%d' % n).hexdigest()[:16]} failed")
+    _record(recording, int(20_000 * scale), random_messages=True)
     yield "The same on 20,000 that each have a new random message", _beside_orjson(recording)
 
 
-def _record(recording: Path, events: int, message: Callable[[int], str]) -> None:
+def _record(recording: Path, events: int, *, random_messages: bool) -> None:
     templates = [storm.template("Exchange", number) for number in range(_OBJECTS)]
     with recording.open("wb") as file:
         for n in range(events):
             now = 1.8e9 + n / _RATE
             stamp, event = storm.stamp(now).encode(), b"MODIFIED" if n >= _OBJECTS else b"ADDED"
             obj = templates[n % _OBJECTS] % (stamp, n + 1, stamp)
-            obj = obj.replace(b'"message":""', b'"message":"%s"' % message(n).encode())
+            if random_messages:
+                obj = storm.with_random_message(obj, n)
             file.write(b'{"time":"%s","type":"%s","object":%s}\n' % (format_time(now).encode(), event, obj))
 
 

@@ -70,8 +70,13 @@ def _ingest(folder: Path, scale: float, name: str, database_url: str, size: Call
             f"{name}: lag after 150,000 events at 5,000/s",
             f"{elapsed - events / _RATE:.1f} s, at {share:.0%} of the core",
         )
-        started = time.perf_counter()
-        cluster.storm(events, objects=_OBJECTS)
-        cluster.catch_up(app)
-        yield f"{name}: the same, as fast as it goes", f"{events / (time.perf_counter() - started):,.0f} events/s"
+
+        def unthrottled(*, random_messages: bool) -> str:
+            started = time.perf_counter()
+            cluster.storm(events, objects=_OBJECTS, random_messages=random_messages)
+            cluster.catch_up(app)
+            return f"{events / (time.perf_counter() - started):,.0f} events/s"
+
+        yield f"{name}: the same, as fast as it goes", unthrottled(random_messages=False)
         yield f"{name}: disk per revision", f"{(size() - empty) / (2 * events):.0f} bytes"
+        yield f"{name}: as fast as it goes, each with a new random message", unthrottled(random_messages=True)

@@ -42,9 +42,10 @@ class StandIn:
         self.process.kill()
         self._http.close()
 
-    def storm(self, events: int, *, objects: int, rate: float = 1e9) -> None:
+    def storm(self, events: int, *, objects: int, rate: float = 1e9, random_messages: bool = False) -> None:
         """Restamp the first `objects` in turn. It slows down when the watcher does."""
-        self._http.post("/storm", json={"events": events, "objects": objects, "rate": rate}).raise_for_status()
+        asked = {"events": events, "objects": objects, "rate": rate, "random": random_messages}
+        self._http.post("/storm", json=asked).raise_for_status()
 
     def catch_up(self, app: Any) -> float:
         """Seconds until something that is written now shows in Loopscope's API."""

@@ -11,7 +11,7 @@ from functools import partial
 import orjson
 from aiohttp import web
 
-from benchmarks.storm import GROUP, crd, stamp, template
+from benchmarks.storm import GROUP, crd, stamp, template, with_random_message
 from diagnosis.objects import Json
 
 _BOOKMARK_SECONDS = 60
@@ -65,7 +65,8 @@ class Server:
                 n = self.turn = (self.turn + 1) % asked["objects"]
                 self.stamped[n] = max(self.stamped[n] + 1, time.time())
                 self.version += 1
-                lines[self.plural_of[n]].append(b'{"type":"MODIFIED","object":%s}\n' % self._current(n))
+                obj = with_random_message(self._current(n), self.version) if asked["random"] else self._current(n)
+                lines[self.plural_of[n]].append(b'{"type":"MODIFIED","object":%s}\n' % obj)
             self.written.update(lines)
             for plural, batch in lines.items():
                 await self._send(plural, b"".join(batch))

@@ -57,5 +57,11 @@ def template(kind: str, number: int, name: str = "") -> bytes:
     return orjson.dumps(head | {"spec": own_spec, "status": status("%s")})
 
 
+def with_random_message(obj: bytes, seed: int) -> bytes:
+    """The other kind of storm, in which no write is like the last."""
+    request = sha256(b"%d" % seed).hexdigest()[:16].encode()
+    return obj.replace(b'"message":""', b'"message":"request %s failed"' % request)
+
+
 def _fields(value: object) -> Json:
     return {f"f:{key}": _fields(below) for key, below in value.items()} if isinstance(value, dict) else {}
