@@ -1,6 +1,5 @@
 """Conditions, read in all the forms in which operators write them."""
 
-from collections import Counter
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -66,7 +65,7 @@ def _search(value: Any, path: Path, found: list[Condition]) -> None:
 
 def _read_all(holder: Json | list[Any], path: Path, found: list[Condition]) -> None:
     named = holder.items() if isinstance(holder, dict) else (("", entry) for entry in holder)
-    seen: Counter[str] = Counter()
+    seen: dict[str, int] = {}
     for name, entry in named:
         if type(entry) is list and name:  # a map of lists, one for each member or cluster
             _read_all(entry, (*path, name), found)
@@ -75,12 +74,12 @@ def _read_all(holder: Json | list[Any], path: Path, found: list[Condition]) -> N
             entry = {"status": entry}
         if type(entry) is dict:
             kind = name or text(entry.get("type"))
-            found.append(_read(entry, path, kind, seen[kind]))
-            seen[kind] += 1
+            seen[kind] = repeat = seen.get(kind, -1) + 1
+            found.append(_read(entry, path, kind, repeat))
 
 
 def _read(entry: Json, path: Path, kind: str, repeat: int) -> Condition:
-    stamp = next((entry[key] for key in _TIME_KEYS if entry.get(key)), None)
+    stamp = next(filter(None, map(entry.get, _TIME_KEYS)), None)
     # Where entries have no status at all, as in Argo CD, being present is what makes one true.
     status = _STATUSES.get(str(entry.get("status", True)).lower(), "Unknown")
     reason, message = text(entry.get("reason")), text(entry.get("message"))

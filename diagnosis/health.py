@@ -38,14 +38,20 @@ class Health(NamedTuple):
 HEALTHY, UNKNOWN = Health("healthy"), Health("unknown")
 
 
-def judge_health(obj: Json, definition: Definition | None = None, override: HealthOverride | None = None) -> Health:
+def judge_health(
+    obj: Json,
+    definition: Definition | None = None,
+    override: HealthOverride | None = None,
+    conditions: list[Condition] | None = None,
+) -> Health:
+    """`conditions` are the object's, from a caller that has read them already."""
     if deleted_at := dig(obj, "metadata", "deletionTimestamp"):
         return Health("terminating", "being deleted", parse_time(deleted_at))
     if override:
         return _overridden(obj, override)
     if "spec" not in obj and "status" not in obj and "." not in GroupKind.of(obj).group.removesuffix(".k8s.io"):
         return HEALTHY  # built-in data, such as a ConfigMap, has only to exist
-    status, conditions = mapping(obj.get("status")), read_conditions(obj)
+    status, conditions = mapping(obj.get("status")), conditions or read_conditions(obj)
     phases = list(_phases(status))
     signs = [*_pauses(obj), *_conditions(conditions, phases), *phases, *_errors(status), *_counts(obj, status)]
     asked, observed = generation_of(obj), observed_generation(obj, conditions)

@@ -8,6 +8,7 @@ from msgspec.json import Encoder
 
 from diagnosis import repeats
 from diagnosis.changes import Change
+from diagnosis.conditions import Condition
 from diagnosis.context import Context
 from diagnosis.definitions import Definition
 from diagnosis.diff import diff
@@ -140,14 +141,15 @@ class Tracker:
             kept = tracked.snapshot = Snapshot(was.data, was.size, was.exemplar, pattern, reading.values)
         else:
             self._keep(tracked, new)
-        if not only_times:
-            self._refresh(tracked, seen)
-        if is_edit:
-            tracked.since = tracked.since._replace(edited=seen.time)
-        return Change(
+        change = Change(
             seen.time, tracked.key, "updated", not seen.listed, tracked, kept, tracked.snapshot,
             old, deltas, patch, writers, managers, is_edit, only_times, resource_version,
         )  # fmt: skip
+        if not only_times:
+            self._refresh(tracked, seen, change.conditions)
+        if is_edit:
+            tracked.since = tracked.since._replace(edited=seen.time)
+        return change
 
     def _compare(self, tracked: Tracked, new: Json) -> repeats.Difference:
         old, definition = self._inventory.read(tracked), self._context.definitions.get(tracked.kind)
@@ -171,8 +173,8 @@ class Tracker:
         self._refresh(tracked, seen)
         return _whole(seen.time, "updated", False, tracked, seen.object)
 
-    def _refresh(self, tracked: Tracked, seen: ObjectSeen) -> None:
-        health = self._health(tracked.kind, seen)
+    def _refresh(self, tracked: Tracked, seen: ObjectSeen, conditions: list[Condition] | None = None) -> None:
+        health = self._health(tracked.kind, seen, conditions)
         if health.state != tracked.health.state:
             tracked.since = tracked.since._replace(health=seen.time)
         tracked.health = health
@@ -181,11 +183,11 @@ class Tracker:
             tracked.owner_uids = owner_uids
             self._inventory.add(tracked)
 
-    def _health(self, kind: GroupKind, seen: ObjectSeen) -> Health:
+    def _health(self, kind: GroupKind, seen: ObjectSeen, conditions: list[Condition] | None = None) -> Health:
         if seen.partial and kind != SECRET and not dig(seen.object, "metadata", "deletionTimestamp"):
             return UNKNOWN
         override = next((each for each in self._context.config.health if kind.is_named(each.kind)), None)
-        return judge_health(seen.object, self._context.definitions.get(kind), override)
+        return judge_health(seen.object, self._context.definitions.get(kind), override, conditions)
 
 
 def _whole(

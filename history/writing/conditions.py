@@ -54,11 +54,10 @@ class _Spans:
         self._current: dict[Lane, _News] = {}
 
     def follow(self, object_id: int, change: Change) -> None:
-        if change.only_times and self._note_restamps(object_id, change.deltas):
+        if change.patch is not None and self._amend(object_id, change.deltas):
             return
         if change.old is not None:
-            if any(map(_may_touch_conditions, change.deltas)):
-                self._compare(object_id, change, read_conditions(change.old), change.conditions)
+            self._compare(object_id, change, read_conditions(change.old), change.conditions)
         elif change.event == "deleted":
             self._compare(object_id, change, change.conditions, [])
         else:
@@ -73,18 +72,23 @@ class _Spans:
         _BEGUN.insert([start + astuple(news) for start, news in self._begun])
         self._amended, self._begun, self._current = {}, [], {}
 
-    def _note_restamps(self, object_id: int, deltas: list[Delta]) -> bool:
-        """The quick way through a restamping storm. False when the conditions have to be read after all."""
-        moved = []
+    def _amend(self, object_id: int, deltas: list[Delta]) -> bool:
+        """The quick way through a storm of new times or messages. False when both versions have to be read."""
+        amendments = []
         for delta in deltas:
-            if delta.path[-1] in TRANSITION_KEYS:
-                if not (lane := _usual_lane(delta.path)):
-                    return False
-                moved.append((lane, delta.new))
-        for lane, claimed in moved:
+            key = delta.path[-1]
+            is_news = delta.moves_a_time if key in TRANSITION_KEYS else key == "message" and type(delta.new) is str
+            if is_news and (lane := _usual_lane(delta.path)):
+                amendments.append((lane, key, delta.new))
+            elif _may_touch_conditions(delta) and (is_news or not delta.moves_a_time):
+                return False
+        for lane, key, value in amendments:
             news = self._news((object_id, *lane))
-            news.restamps += 1
-            news.last_claimed_at = parse_time(claimed)
+            if key == "message":
+                news.message = value[:LONGEST_MESSAGE]
+            else:
+                news.restamps += 1
+                news.last_claimed_at = parse_time(value)
         return True
 
     def _compare(self, object_id: int, change: Change, old: list[Condition], new: list[Condition]) -> None:

@@ -43,6 +43,27 @@ def test_restamps_are_counted_within_the_span_and_a_transition_begins_another(se
     }
 
 
+def test_a_new_message_amends_its_own_span_and_a_new_reason_begins_another(settle):
+    scenario = Scenario()
+
+    def status(message, **more):
+        nested = [{"name": "a", "conditions": [condition("Accepted", message=message.upper())]}]
+        conditions = [condition("Synced", message="calm"), condition(message=message, **more)]
+        return {"message": "of no condition", "conditions": conditions, "parents": nested if more else []}
+
+    widget = scenario.create(status=status("one"))
+    for written in (status("two"), status("three", reason="Other"), status("four", reason="Other")):
+        settle(scenario)
+        scenario.wait(1)
+        scenario.write(widget, status=written | {"message": str(scenario.now)})
+
+    assert lanes(scenario, widget, "start", "message", "restamps") == {
+        ("Synced", 0): [(START, "calm", 0)],
+        ("Ready", 0): [(START, "two", 0), (START + 2, "four", 0)],
+        ("Accepted", 0): [(START + 2, "FOUR", 0)],
+    }
+
+
 def test_the_observed_time_stands_beside_the_claimed_one(settle):
     scenario = Scenario()
     stale = ready(scenario)
