@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from collectors.cluster.resources import EVENT
 from diagnosis.objects import GroupKind
 from diagnosis.observations.base import Observation, SourceStatus, Tick
 from diagnosis.observations.cluster import ObjectSeen, Synced, WatchEnded, WatchLost
@@ -47,9 +48,12 @@ class Teardown:
                 yield observation
 
     def _is_first_sign(self, observation: Observation) -> bool:
-        """A server that is stopped gracefully refuses the heartbeat while its watches are still open."""
         match observation:
+            # A server that is stopped gracefully refuses the heartbeat while its watches are still open.
             case SourceStatus(source="cluster", state="failing"):
+                return bool(self.watching)
+            # Events have no gaps, so no `WatchLost` comes before the failure of their watch.
+            case SourceStatus(source="watch", state="failing", name=name) if name.partition(" ")[0] == str(EVENT):
                 return bool(self.watching)
         return False
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from collectors.cluster.resources import EVENT
+from collectors.cluster.statuses import watch_name
 from diagnosis.objects import GroupKind
 from diagnosis.observations.base import SourceStatus, Tick
 from diagnosis.observations.cluster import Synced, WatchLost
@@ -165,3 +167,17 @@ def test_one_watch_that_stays_lost_is_no_teardown_and_does_not_date_a_later_one(
     assert list(teardown.sift([WatchLost(10, A), Tick(16)])) == [WatchLost(10, A), Tick(16)]
     assert list(teardown.sift([WatchLost(60, B), WatchLost(60, C), Tick(90)])) == []
     assert teardown.time == 60
+
+
+@pytest.mark.parametrize("namespace", ["", "shop"])
+def test_the_watch_of_events_may_be_the_first_to_notice_a_teardown(namespace):
+    refused = SourceStatus(10, "watch", watch_name(EVENT, namespace), "failing", "Connect call failed")
+    teardown = synced_teardown()
+    assert list(teardown.sift([refused, WatchLost(10, A), WatchLost(10, B), Tick(30)])) == []
+    assert list(teardown.salvage(10)) == []
+    assert list(synced_teardown().sift([refused, Tick(16)])) == [refused, Tick(16)]
+
+
+def test_a_kind_that_cannot_be_listed_is_no_sign_of_a_teardown():
+    broken = SourceStatus(10, "watch", "EventSource.example.com", "failing", "the conversion webhook is down")
+    assert list(synced_teardown().sift([broken])) == [broken]
