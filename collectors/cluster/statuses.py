@@ -21,6 +21,10 @@ def watch_name(kind: GroupKind, namespace: str) -> str:
     return f"{kind} in {namespace}" if namespace else str(kind)
 
 
+def watched_kind(status: SourceStatus) -> GroupKind:
+    return GroupKind.parse(status.name.partition(" ")[0])
+
+
 class Statuses:
     def __init__(self, cluster: str, inbox: Inbox, redactor: Redactor) -> None:
         self._cluster, self._inbox, self._redactor = cluster, inbox, redactor

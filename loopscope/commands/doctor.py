@@ -14,6 +14,7 @@ from typer import Exit, echo, style
 
 from collectors.cluster.config import ClusterConfig, names_kind
 from collectors.cluster.resources import EVENT, is_built_in
+from collectors.cluster.statuses import watched_kind
 from collectors.redaction import Redactor
 from diagnosis.engine import Engine
 from diagnosis.objects import CRD, GroupKind
@@ -115,7 +116,7 @@ def _look(config: Config, cluster: ClusterConfig) -> Sight:
     finally:
         collection.stop()
     sight.objects.update(tracked.kind for tracked in engine.context.inventory)
-    sight.kinds = {*engine.context.definitions, *map(_kind_of, sight.of("watch"))}
+    sight.kinds = {*engine.context.definitions, *map(watched_kind, sight.of("watch"))}
     return sight
 
 
@@ -132,14 +133,10 @@ def _sections(config: Config, cluster: ClusterConfig, sight: Sight) -> Iterator[
         yield source.capitalize(), [*lines, *_troubles(sight.of(source))] or [Line("none", *absence)]
 
 
-def _kind_of(status: SourceStatus) -> GroupKind:
-    return GroupKind.parse(status.name.partition(" ")[0])
-
-
 def _watched(sight: Sight) -> Iterator[Line]:
     working = [status for status in sight.of("watch") if status.state == "ok"]
     custom, built_in = defaultdict(list), defaultdict(list)
-    for kind, detail in {_kind_of(status): status.detail for status in working}.items():
+    for kind, detail in {watched_kind(status): status.detail for status in working}.items():
         entry = kind.kind if kind == EVENT else f"{kind.kind} ({sight.objects[kind]:,})"
         if is_built_in(kind):
             built_in[detail.partition(", ")[2].capitalize() or "Also"].append(entry)
@@ -149,7 +146,7 @@ def _watched(sight: Sight) -> Iterator[Line]:
         yield Line("none", "No custom kind is installed or selected; new CRDs are watched as they appear.")
     for heading, entries in (*sorted(custom.items()), *sorted(built_in.items(), reverse=True)):
         yield Line("ok", f"{heading}: {', '.join(entries)}")
-    narrowed = sorted({status.name.partition(" in ")[2] for status in working if _kind_of(status) != CRD} - {""})
+    narrowed = sorted({status.name.partition(" in ")[2] for status in working if watched_kind(status) != CRD} - {""})
     if narrowed:
         yield Line("ok", f"Watched by namespace: {', '.join(narrowed)}.")
     if not sight.is_listed:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from collectors.cluster.resources import EVENT
+from collectors.cluster.statuses import watched_kind
 from diagnosis.objects import GroupKind
 from diagnosis.observations.base import Observation, SourceStatus, Tick
 from diagnosis.observations.cluster import ObjectSeen, Synced, WatchEnded, WatchLost
@@ -53,7 +54,7 @@ class Teardown:
             case SourceStatus(source="cluster", state="failing"):
                 return bool(self.watching)
             # Events have no gaps, so no `WatchLost` comes before the failure of their watch.
-            case SourceStatus(source="watch", state="failing", name=name) if name.partition(" ")[0] == str(EVENT):
+            case SourceStatus(source="watch", state="failing") if watched_kind(observation) == EVENT:
                 return bool(self.watching)
         return False
 
