@@ -32,7 +32,7 @@ from diagnosis.observations.cluster import (
 from diagnosis.observations.logs import Logged
 from diagnosis.records import Gap, WorkflowState
 from diagnosis.rules.base import Rule
-from diagnosis.rules.registry import ANALYZERS, RULES, THRESHOLDS
+from diagnosis.rules.registry import ANALYZERS, HISTORY_ANALYZERS, RULES, THRESHOLDS
 from diagnosis.rules.suppression import Suppression
 from diagnosis.saved_state import SavedState
 from diagnosis.store.change import Change
@@ -56,9 +56,13 @@ class Engine:
         config: DiagnosisConfig | None = None,
         profile: Profile = "default",
         *,
+        for_history: bool = False,
         shortcuts: bool = True,
     ) -> None:
-        """Without `shortcuts`, every write is diffed and judged in full. The results are the same."""
+        """`for_history` adds the records that only the database needs.
+
+        Without `shortcuts`, every write is diffed and judged in full. The results are the same.
+        """
         config = config or DiagnosisConfig.model_construct()
         self.now = 0.0
         self._output: list[Output] = []
@@ -82,7 +86,7 @@ class Engine:
         self.findings.attribute = self.get(Attribution).apply
         self.wanted = self.get(WantedKinds).kinds
         self._lookup = self.get(ObjectLookup)
-        for analyzer in ANALYZERS:
+        for analyzer in (*ANALYZERS, *HISTORY_ANALYZERS) if for_history else ANALYZERS:
             self.get(analyzer)
         analyzers = [each for each in self._wiring.instances.values() if isinstance(each, Analyzer)]
         self._change_signal = cache(self._make_change_signal)

@@ -63,7 +63,7 @@ class Pipeline:
         profile: Profile = "default",
     ) -> None:
         self.cluster, _ = Cluster.objects.get_or_create(name=cluster, defaults={"origin": origin})
-        self.engine = Engine(cluster, config, profile)
+        self.engine = Engine(cluster, config, profile, for_history=True)
         self._writer = Writer(self.cluster, lease)
         self._on_transitions = on_transitions
         self._pending: list[Output] = []

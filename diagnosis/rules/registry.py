@@ -38,12 +38,9 @@ RULES: tuple[type[Rule], ...] = (
     NotReady,
 )
 
-ANALYZERS: tuple[type[Analyzer], ...] = (
-    ConvergenceTracker,
-    ObjectActivityRecorder,
-    OperatorRecorder,
-    JosdkLog,
-    BlockageCheckpoint,
-)
+ANALYZERS: tuple[type[Analyzer], ...] = (ConvergenceTracker, JosdkLog)
+
+# No finding depends on these. What they emit or save is only of use in the database.
+HISTORY_ANALYZERS: tuple[type[Analyzer], ...] = (ObjectActivityRecorder, OperatorRecorder, BlockageCheckpoint)
 
 THRESHOLDS = {name: defaults for rule in RULES for name, defaults in rule.thresholds.items()}

@@ -1,4 +1,4 @@
-"""The tracker's shortcuts for repeated writes change no result."""
+"""The tracker's shortcuts for repeated writes change no result, nor does leaving out what only the history needs."""
 
 import pytest
 from hypothesis import given, settings
@@ -13,7 +13,7 @@ from tests.support.scenario import START, Scenario
 
 @pytest.mark.parametrize("recording", RECORDINGS, ids=lambda each: each.name)
 def test_a_recording_gives_the_same_findings_and_health_without_shortcuts(recording):
-    fast, plain = played_as_is(recording), play(recording, read(recording), shortcuts=False)
+    fast, plain = played_as_is(recording), play(recording, read(recording), for_history=True, shortcuts=False)
     assert [each.to_json() for each in fast.findings] == [each.to_json() for each in plain.findings]
     assert fast.health == plain.health
 

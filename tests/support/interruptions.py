@@ -64,7 +64,7 @@ class Run:
     """Collects the finding events of one or more engines."""
 
     def __init__(self, config):
-        self.engine, self.events = Engine("test", config), []
+        self.engine, self.events = Engine("test", config, for_history=True), []
 
     def feed(self, observations):
         for observation in observations:

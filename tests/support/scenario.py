@@ -20,7 +20,8 @@ def condition(type="Ready", status="True", reason="Reconciled", message="", **mo
 
 class Scenario:
     def __init__(self, config=None, profile="default", shortcuts=True):
-        self.engine = Engine("test", DiagnosisConfig.model_validate(config or {}), profile, shortcuts=shortcuts)
+        config = DiagnosisConfig.model_validate(config or {})
+        self.engine = Engine("test", config, profile, for_history=True, shortcuts=shortcuts)
         self.now = START
         self.output = []
         self._versions = itertools.count(1)
