@@ -5,21 +5,28 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 import orjson
+from msgspec import Struct
 
 from collectors.files.text import LARGE_DOCUMENT, MAX_DEPTH, MAX_DOCUMENT_SIZE, BadFile, TextFile
-
-Document: TypeAlias = tuple[int, Any]
-"""The line that it starts on, and its content."""
+from collectors.redaction.seen_hashes import SeenHashes
+from collectors.redaction.shapes import shape_of_text
 
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 TOO_LARGE = f"the document is larger than the limit of {MAX_DOCUMENT_SIZE >> 20} MiB; split it by kind or namespace"
 
+_SHAPES_KEPT = 1 << 14
 _BLANK = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte order marks
 # Within a document, no bracket opens straight after one has closed. It is quickest to search by newlines.
 _BETWEEN_DOCUMENTS = re.compile(r"\n(?:(?<=[}\]\s]\n)[\s\ufeff]*+[{\[]|(?<=[}\]][{\[]\n))")
+
+
+class Document(Struct, frozen=True, gc=False):
+    line: int  # that it starts on
+    content: Any
+    shape: int | None = None  # of its text
 
 
 def read_json(file: TextFile) -> Iterator[Document]:
@@ -39,6 +46,7 @@ def first_whole_line(head: str) -> Any:
 
 def _one_to_a_line(file: TextFile) -> Iterator[Document]:
     lines, first = file.lines(), file.head[: -len(file.head.lstrip())].count("\n") + 1
+    shallow = SeenHashes(_SHAPES_KEPT)
     for number, line in enumerate(lines, 1):
         try:
             content = orjson.loads(line)
@@ -56,9 +64,12 @@ def _one_to_a_line(file: TextFile) -> Iterator[Document]:
                     file.note_cut(number)
                     return
                 raise _invalid(file, number, line, error) from None
-        if _is_too_deep(content, line.encode()):
-            raise file.error(number, TOO_DEEP)
-        yield number, content
+        if (shape := shape_of_text(line)) is None or shape not in shallow:
+            if _is_too_deep(content, line.encode()):
+                raise file.error(number, TOO_DEEP)
+            if shape is not None:
+                shallow.add(shape)
+        yield Document(number, content, shape)
 
 
 def _spread_out(file: TextFile) -> Iterator[Document]:
@@ -96,7 +107,7 @@ def _spread_out(file: TextFile) -> Iterator[Document]:
             raise _invalid(file, number, source, error) from None
         if _is_too_deep(content, source.encode()):
             raise file.error(number, TOO_DEEP)
-        yield number, content
+        yield Document(number, content)
         number, start, documents = number + source.count("\n"), end, documents + 1
 
 

@@ -95,7 +95,8 @@ def read_kubectl(file: TextFile, documents: Iterable[Document], redactor: Redact
     """`now` is when a snapshot was taken. One that comes through a pipe is taken to be fresh."""
     listing, nameless, has_managers = Listing([], [], []), 0, False
     first_bodies: dict[ObjectKey, bytes] = {}
-    for line, content in documents:
+    for document in documents:
+        line, content = document.line, document.content
         for event, obj in _objects(file, line, content):
             if is_event(obj):
                 if event != "DELETED":

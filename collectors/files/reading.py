@@ -145,16 +145,16 @@ class Files:
         first = next(documents, None)
         if first is None:
             raise file.error(None, "it is cut off before its first object" if file.cut_off else "it is empty")
-        documents, sample = chain([first], documents), first[1]
+        documents, sample = chain([first], documents), first.content
         if is_audit_record(sample):
-            self._streams.append(read_audit(file, (content for _, content in documents), self._redactor))
+            self._streams.append(read_audit(file, (each.content for each in documents), self._redactor))
             return True
         if isinstance(sample, list) and sample:  # as `jq --slurp` or `jq .items` leaves them
             sample, documents = sample[0], _entries(documents)
         if is_recording_line(sample):
             self._add_recording(file, file.in_batches(read_recording(file, documents, self._redactor)))
         elif _is_log_record(sample):  # a JSON log that was pretty-printed
-            self._add_log(file, (orjson.dumps(content).decode() for _, content in documents), is_all=True)
+            self._add_log(file, (orjson.dumps(each.content).decode() for each in documents), is_all=True)
         else:
             listing = (read_kubectl(file, each, self._redactor, self._now) for each in [documents])
             self._listings.append(list(listing) if eagerly else listing)
@@ -178,8 +178,9 @@ def read_files(
 
 
 def _entries(documents: Iterable[Document]) -> Iterator[Document]:
-    for line, content in documents:
-        yield from ((line, entry) for entry in (content if isinstance(content, list) else [content]))
+    for each in documents:
+        for entry in each.content if isinstance(each.content, list) else [each.content]:
+            yield Document(each.line, entry)
 
 
 def _is_log_record(content: Any) -> bool:

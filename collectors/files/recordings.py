@@ -25,26 +25,26 @@ def is_recording_line(content: Any) -> bool:
 
 def read_recording(file: TextFile, documents: Iterable[Document], redactor: Redactor) -> Iterator[Observation]:
     marks, last_time = _SyncMarkers(), None
-    for line, fields in documents:
+    for document in documents:
         try:
-            observation = from_fields(fields)
+            observation = from_fields(document.content)
         except ValueError as error:
-            if dig(fields, "type") in ("BOOKMARK", "ERROR"):  # what else a raw watch sends
+            if dig(document.content, "type") in ("BOOKMARK", "ERROR"):  # what else a raw watch sends
                 continue
-            raise file.error(line, str(error)) from None
+            raise file.error(document.line, str(error)) from None
         if last_time is None:
             marks.began = observation.time
         if type(observation) is ObjectSeen:
             obj = observation.object
             name = metadata.get("name") if type(metadata := obj.get("metadata")) is dict else None
             if not name or type(name) is not str or type(obj.get("kind")) is not str:
-                raise file.error(line, "the object needs a kind and a metadata.name")
+                raise file.error(document.line, "the object needs a kind and a metadata.name")
             if obj["kind"] == "Event" and is_event(obj):
                 if observation.event == "DELETED":
                     continue
                 observation = event_seen(obj, observation.time, redactor)
             else:
-                redactor.redact(obj)
+                redactor.redact(obj, document.shape)
                 if supplied := marks.before_object(observation):
                     yield from supplied
         else:

@@ -53,7 +53,7 @@ def read_yaml(file: TextFile) -> Iterator[Document]:
         for event in yaml.parse(stream, yaml.CSafeLoader):
             if type(event) is yaml.DocumentEndEvent:
                 if builder.document is not None:
-                    yield builder.start.line + 1, builder.document
+                    yield Document(builder.start.line + 1, builder.document)
             else:
                 builder.take(event)
     except ValueError as error:

@@ -5,13 +5,14 @@ import orjson
 from collectors.redaction.credentials import CredentialRedactor
 from collectors.redaction.hashing import Hasher
 from collectors.redaction.seen_hashes import SeenHashes
+from collectors.redaction.shapes import shape_of_encoded
 from collectors.redaction.strict import StrictRedactor
 from diagnosis.kube.objects import CRD, Json, mapping
 from diagnosis.kube.redacted import HASH_PREFIX
 from diagnosis.observations.base import Blind, Observation
 from diagnosis.observations.cluster import ObjectSeen, WatchLost
 
-_SAME_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+_CLEAN_KEPT = 1 << 19  # 4 MB, in which the sections of 50,000 objects seldom displace each other
 _HASH_PREFIX = HASH_PREFIX.encode()
 _HEADER = ("apiVersion", "kind", "metadata")
 # The fields of observations that quote the cluster. The others are names, numbers and Loopscope's own words.
@@ -21,23 +22,25 @@ _TEXT_FIELDS = ("message", "error", "detail", "advice", "frame")
 class Redactor:
     def __init__(self, key: bytes, *, strict: bool = False, hashed: dict[str, str] | None = None) -> None:
         hasher = Hasher(key, hashed)
-        self._clean = SeenHashes()  # of sections and values that need no change, as a write leaves most as they were
+        self._clean = SeenHashes(_CLEAN_KEPT)  # of what needs no change, as a write leaves most as it was
         self._credentials = CredentialRedactor(hasher, self._clean)
         self._strict = StrictRedactor(hasher) if strict else None
 
-    def redact(self, obj: Json) -> Json:
-        """Redact `obj` in place, and return it."""
+    def redact(self, obj: Json, shape: int | None = None) -> Json:
+        """Redact `obj` in place, and return it. The `shape` of the text that it was read from saves encoding it."""
         kind, metadata = obj.get("kind"), mapping(obj.get("metadata"))
         if kind == "Secret":
             self._credentials.redact_secret(obj)
         if kind == CRD.kind:  # a schema names fields, and has no values
             self._redact_sections(metadata, mapping(obj.get("spec")), ["conversion"])
         else:
-            values = orjson.dumps(obj | {"metadata": (metadata.get("annotations"), metadata.get("labels"))})
-            if (fingerprint := _fingerprint("", values)) not in self._clean:
+            if shape is None:
+                values = obj | {"metadata": (metadata.get("annotations"), metadata.get("labels"))}
+                shape = shape_of_encoded(orjson.dumps(values))
+            if shape not in self._clean:
                 names = [name for name in obj if name not in _HEADER]
                 if not self._redact_sections(metadata, obj, names):
-                    self._clean.add(fingerprint)
+                    self._clean.add(shape)
         if self._strict:
             self._strict.redact({"metadata": metadata} if kind == CRD.kind else obj)
         return obj
@@ -82,14 +85,10 @@ class Redactor:
     def _redact_section(self, parent: Json, name: str) -> bool:
         """Whether it holds a hash."""
         content = orjson.dumps(parent[name])
-        if (fingerprint := _fingerprint(name, content)) in self._clean:
+        if (fingerprint := hash((name, shape_of_encoded(content)))) in self._clean:
             return False
         parent |= self._credentials.redact({name: parent[name]})
         if orjson.dumps(parent[name]) != content or _HASH_PREFIX in content:
             return True
         self._clean.add(fingerprint)
         return False
-
-
-def _fingerprint(name: str, content: bytes) -> int:
-    return hash((name, content.translate(_SAME_DIGITS)))  # no digit makes a value a credential

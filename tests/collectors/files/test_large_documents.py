@@ -64,12 +64,12 @@ def test_a_list_past_the_limit_is_refused_before_most_of_it_is_parsed(opened, fo
 def test_the_limit_is_for_each_document_and_not_for_the_file(opened, form):
     contents = [listing(count) for count in (350, 1, 350, 350, 120)]
     with opened("".join(map(FORMS[form], contents))) as file:
-        assert [content for _, content in documents(file, form)] == contents
+        assert [each.content for each in documents(file, form)] == contents
 
 
 def test_a_cut_that_is_met_while_measuring_is_reported_at_its_line(opened):
     first, second = FORMS["indented"](listing(1)), FORMS["indented"](listing(350))
     with opened(gzip.compress((first + second).encode(), compresslevel=0)[:-20_000]) as file:
-        assert [content for _, content in documents(file, "indented")] == [listing(1)]
+        assert [each.content for each in documents(file, "indented")] == [listing(1)]
         (note,) = file.notes
     assert 1200 < int(note.partition("cut off at line ")[2].partition(";")[0]) < second.count("\n")

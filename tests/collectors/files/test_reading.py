@@ -328,3 +328,16 @@ def test_a_file_that_cannot_be_opened_is_named(tmp_path):
         Read([tmp_path / "absent"])
     with pytest.raises(BadFile, match="Is a directory"):
         Read([tmp_path])
+
+
+@pytest.mark.parametrize(
+    ("harmless", "secret"),
+    [
+        ('"url": "https://db:1234/x"', '"url": "https://db:1234@x"'),
+        ('"url": "https://db:1234\\u0041x"', '"url": "https://db:1234\\u0040x"'),
+        ('"password": "hunter1234"', '"password": "hunter1234"'),
+    ],
+)
+def test_a_line_is_redacted_whatever_line_came_before(read, harmless, secret):
+    lines = [event(0, "MODIFIED", widget(spec={"a": 0})).replace('"a": 0', each) for each in (harmless, secret)]
+    assert "1234" not in str(read("".join(lines)).objects[1]["spec"])
