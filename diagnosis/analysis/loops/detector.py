@@ -22,6 +22,7 @@ _MOST_SUSPECTS = 3
 _REMEASURE_SECONDS = 4.0
 _MEMBERS_PER_SECOND = 1000  # that are visited, of one loop
 _ALL_MEMBERS_PER_SECOND = 3000  # and of all loops together, in equal shares
+_CRITICAL_MEMBERS_PER_SECOND, _LONGEST_CRITICAL_WAIT = 10, 15.0
 _EXAMPLES = 10  # objects of one loop whose latest writes are kept as evidence
 
 Source = ObjectHistory | CreationHistory
@@ -48,7 +49,7 @@ class LoopDetector(Analyzer):
         for loop in list(self.loops.values()):
             if not self.context.coverage.watching(loop.key.kind):
                 loop.measure, loop.is_under_way = None, False
-            elif now >= loop.due or self.context.ending:
+            elif self._is_due(loop, now) or self.context.ending:
                 self._measure(loop, now)
         self.looping_kinds = {loop.key.kind for loop in self.loops.values() if loop.is_under_way}
 
@@ -104,6 +105,17 @@ class LoopDetector(Analyzer):
         owner = source.owner if isinstance(source, CreationHistory) else None
         return (owner or source.tracked).kind in self._controllers.backlogged_kinds
 
+    def _is_due(self, loop: Loop, now: float) -> bool:
+        """A critical loop cannot get worse, so its figures can wait while it goes on with the same members."""
+        if now < loop.due:
+            return False
+        measure = loop.measure
+        if measure is None or measure.severity != "critical" or len(loop.members) != loop.measured_size:
+            return True
+        wait = min(loop.measured_size / _CRITICAL_MEMBERS_PER_SECOND, _LONGEST_CRITICAL_WAIT)
+        may_have_stopped = now - measure.active[0].suspect.cause.rate.last > _REMEASURE_SECONDS
+        return may_have_stopped or now >= loop.measured_at + wait
+
     def _measure(self, loop: Loop, now: float) -> None:
         active = loop.active(self.context, now)
         if not loop.members:
@@ -117,6 +129,7 @@ class LoopDetector(Analyzer):
         is_fast = any(each.rate.count >= 3 and self._classifier.is_fast(each) for each in repetitions[:_EXAMPLES])
         loop.is_under_way = is_fast or bool(loop.measure and loop.measure.severity != "info")
         loop.changed_at = max((each.rate.last for each in repetitions), default=0.0)
+        loop.measured_at, loop.measured_size = now, len(loop.members)
         loop.was_reported = loop.was_reported or bool(loop.measure)
         # Measuring visits every member, so it can wait once the loop is reported, or when it has very many.
         share = min(_MEMBERS_PER_SECOND, _ALL_MEMBERS_PER_SECOND / (len(self.loops) or 1))

@@ -48,7 +48,8 @@ class Loop:
         self.changed_at = 0.0  # when a member last repeated, as of that measure
         self.was_reported = False
         self.is_under_way = False
-        self.due = 0.0
+        self.due = self.measured_at = 0.0
+        self.measured_size = 0
 
     def active(self, context: Context, now: float) -> list[Member]:
         """The members that still loop this way. Those that stopped long ago, or loop another way now, are dropped."""

@@ -85,9 +85,10 @@ class Repetition:
     @property
     def lasted(self) -> float:
         """For how long it has kept up. In a short run the longest silence is left out, as it may part two runs."""
-        count = self.rate.count
-        gaps = [b - a for a, b in pairwise(self.times[-count:])] if count <= TIMES_KEPT else []
-        return self.rate.duration - max(0.0, max(gaps, default=0.0) - self.rate.unwatched)
+        if self.rate.count > TIMES_KEPT:
+            return self.rate.duration
+        longest = max((b - a for a, b in pairwise(self.times[-self.rate.count :])), default=0.0)
+        return self.rate.duration - max(0.0, longest - self.rate.unwatched)
 
     @property
     def changes_per_turn(self) -> int:

@@ -497,3 +497,26 @@ def test_the_evidence_moves_on_to_other_objects_when_the_first_ones_stop_looping
     shown = finding.evidence["diffs"]
     assert len(shown) == 3
     assert all(write["object"]["name"] == "w20" and write["time"] > format_time(scenario.now - 15) for write in shown)
+
+
+def storm(scenario, widgets, seconds):
+    for n in range(seconds):
+        scenario.wait(1)
+        for widget in widgets:
+            scenario.write(widget, **restamp(n, scenario.now))
+
+
+@pytest.mark.parametrize("seconds", [0, 7])
+def test_a_large_critical_loop_soon_counts_a_new_object_and_dates_its_end(seconds):
+    scenario = Scenario()
+    widgets = [scenario.create(f"w{n}", **restamp(0, scenario.now)) for n in range(151)]
+    storm(scenario, widgets[:150], 63)
+    assert [(each.severity, each.object_count) for each in scenario.findings] == [("critical", 150)]
+    storm(scenario, widgets, 7)
+    assert [each.object_count for each in scenario.findings] == [151]
+    storm(scenario, widgets, seconds)
+    stopped_at = scenario.now
+    scenario.wait(120)
+    [finding] = scenario.findings
+    assert finding.last_seen_at == stopped_at
+    assert finding.resolved_at < stopped_at + 80  # a silence of 10 s, the next measure, and the quiet period
