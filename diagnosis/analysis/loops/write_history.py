@@ -65,7 +65,7 @@ class WriteHistory(Analyzer):
             self._add_write(change)
         elif change.event != "updated" and tracked.kind not in _NEVER_CHURN:
             self._add_creation_or_deletion(change)
-        self._versions.add(change)
+        self._versions.written.append(tracked)
 
     def update(self, now: float) -> None:
         if now - self._swept_at < _SWEEP_SECONDS:
