@@ -136,4 +136,4 @@ def is_gone(version: Version, at: float | None) -> bool:
 
 def _transition(deltas: list[Delta]) -> str:
     """Equal for changes between the same values. Timestamps are left out, since they differ every time."""
-    return "".join(repr((delta.path, delta.old, delta.new)) for delta in deltas if not delta.moves_a_time)
+    return "".join(repr((delta.path, delta.old, delta.new)) for delta in deltas if not delta.moves_a_time())

@@ -20,6 +20,16 @@ def parse_time(value: Any) -> float | None:
     return None
 
 
+def parse_unique_time(value: Any) -> float | None:
+    """`parse_time` for a time that no other line shares, and that would only push others out of its cache."""
+    try:
+        if value[4] == "-" and value[-1] == "Z":
+            return _plausible(datetime.fromisoformat(value).timestamp())
+    except (TypeError, LookupError, ValueError):
+        pass
+    return parse_time(value)
+
+
 def _plausible(seconds: float) -> float | None:
     return float(seconds) if _EARLIEST <= seconds < _LATEST else None
 

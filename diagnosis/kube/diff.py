@@ -22,7 +22,7 @@ _LONGEST_SHOWN = 600
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.:+ -]+[A-Z]{0,4}")
 
 
-class Delta(Struct, frozen=True):
+class Delta(Struct, frozen=True, gc=False):
     """One field that differs. `reorder` is on the list itself and holds the whole of both."""
 
     op: Literal["add", "remove", "change", "reorder"]
@@ -30,7 +30,6 @@ class Delta(Struct, frozen=True):
     old: Any = None
     new: Any = None
 
-    @property
     def moves_a_time(self) -> bool:
         old, new = self.old, self.new
         return type(old) is str and type(new) is str and old[4:5] == "-" and len(new) < 48 and _is_time(new)

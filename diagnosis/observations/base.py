@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 
-class Observation(Struct, tag_field="type", rename="camel", omit_defaults=True):
+class Observation(Struct, tag_field="type", rename="camel", omit_defaults=True, gc=False):
     """A subclass's tag and field names are its form in a recording, so they are never renamed."""
 
     time: float

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import orjson
 
-from diagnosis.common.times import format_time, parse_time
+from diagnosis.common.times import format_time, parse_time, parse_unique_time
 from diagnosis.kube.objects import Json
 from diagnosis.observations import cluster, logs, metrics, suites  # noqa: F401  (they define the subclasses found below)
 from diagnosis.observations.base import Observation
@@ -72,7 +72,7 @@ def from_fields(fields: Any) -> Observation:
     """Read a decoded line. The `ValueError` says what is wrong with it."""
     if type(fields) is not dict:
         raise ValueError("a line of a recording has to be a JSON object")
-    line_type, time = fields.get("type"), parse_time(fields.get("time"))
+    line_type, time = fields.get("type"), parse_unique_time(fields.get("time"))
     if time is None:
         raise ValueError('"time" is missing, or not an RFC 3339 time such as 2026-01-31T10:42:07Z')
     if line_type in OBJECT_EVENTS:

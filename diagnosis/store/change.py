@@ -32,7 +32,7 @@ class Write(Struct, frozen=True):
         }
 
 
-class Change(Struct, eq=False):
+class Change(Struct, eq=False, gc=False):
     """Read-only, the objects included. `tracked` moves on with later changes; the other fields do not.
 
     `new` and `old` may be given as snapshots. Most of a storm is diagnosed and stored without a look at either.

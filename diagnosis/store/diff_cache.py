@@ -86,8 +86,7 @@ def between(template: WriteTemplate, old: Fingerprint, new: Fingerprint) -> Diff
         return None
     deltas, writers = [], []
     patch: Patch = []
-    for position, step in enumerate(template):  # `zip(strict=True)` takes twice as long
-        before, after = old.values[position], new.values[position]
+    for step, before, after in zip(template, old.values, new.values):  # noqa: B905  (`strict` takes twice as long)
         if before != after or not (type(after) is str or same(before, after)):
             patch.append((step.pointer, after))
             if step.path:

@@ -180,7 +180,7 @@ class Tracker:
         if self._cel_kinds and any(map(tracked.kind.is_named, self._cel_kinds)):
             timestamps_only = False
         for delta in deltas:
-            timestamps_only = timestamps_only and delta.moves_a_time
+            timestamps_only = timestamps_only and delta.moves_a_time()
             if (section := delta.path[0]) != "status":
                 is_edit, status_only = is_edit or section != "metadata", False
         managers = writers[0] if len(writers) == 1 else tuple(dict.fromkeys(chain.from_iterable(writers)))

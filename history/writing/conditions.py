@@ -76,10 +76,10 @@ class _Spans:
         updates = []
         for delta in deltas:
             key = delta.path[-1]
-            is_update = delta.moves_a_time if key in TRANSITION_KEYS else key == "message" and type(delta.new) is str
+            is_update = delta.moves_a_time() if key in TRANSITION_KEYS else key == "message" and type(delta.new) is str
             if is_update and (condition_key := _top_level_key(delta.path)):
                 updates.append((condition_key, key, delta.new))
-            elif _may_touch_conditions(delta) and (is_update or not delta.moves_a_time):
+            elif _may_touch_conditions(delta) and (is_update or not delta.moves_a_time()):
                 return False
         for condition_key, key, value in updates:
             update = self._update_of((object_id, *condition_key))

@@ -3,6 +3,7 @@ import math
 import orjson
 import pytest
 
+from diagnosis.common.times import parse_time, parse_unique_time
 from diagnosis.kube.objects import GroupKind, ObjectKey
 from diagnosis.observations.base import Blind, End, SourceStatus
 from diagnosis.observations.cluster import EventSeen, ObjectSeen, WatchLost
@@ -41,3 +42,15 @@ def test_lines_have_the_documented_shape():
         {"time": time, "type": "END"},
     ]
     assert from_line(lines[0]) == Header(NOW, 1, "prod")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *("2027-01-15T08:00:00.250000Z", "2027-01-15T08:00:00.123456789Z", "2027-01-15T10:00:00+02:00", NOW),
+        *("0001-01-01T00:00:00Z", "2027-13-15T08:00:00Z", "2027-01-15Z", "Z", "", None, {}, ["-"] * 5, True),
+    ],
+    ids=repr,
+)
+def test_a_line_s_time_is_read_like_any_other(value):
+    assert parse_unique_time(value) == parse_time(value)

@@ -166,4 +166,4 @@ def _may_be_failing(tracked: TrackedObject) -> bool:
 
 
 def _moves_on(change: Change) -> bool:
-    return change.is_edit or any(delta.path[0] == "status" and not delta.moves_a_time for delta in change.deltas)
+    return change.is_edit or any(delta.path[0] == "status" and not delta.moves_a_time() for delta in change.deltas)

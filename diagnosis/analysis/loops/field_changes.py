@@ -19,7 +19,7 @@ _MOST_ALIKE = 3
 _SHORTEST_NESTED = 8
 
 
-class FieldChange(Struct, frozen=True):
+class FieldChange(Struct, frozen=True, gc=False):
     path: Path
     change_type: ChangeType | None  # None when only successive values can tell
     old: Any
@@ -70,7 +70,7 @@ def _holders_of_changes(deltas: list[Delta]) -> set[Path]:
     return {
         delta.path[:depth]
         for delta in deltas
-        if not (_is_transition_time(delta.path[-1]) or delta.moves_a_time)
+        if not (_is_transition_time(delta.path[-1]) or delta.moves_a_time())
         for depth in range(len(delta.path))
     }
 

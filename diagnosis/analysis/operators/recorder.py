@@ -43,7 +43,7 @@ class OperatorRecorder(Analyzer):
         if (count := self._counts.get(group)) is None:
             count = self._counts[group] = _WriteCount(change.key)
         count.total += 1
-        if change.timestamps_only or (change.event == "updated" and all(delta.moves_a_time for delta in deltas)):
+        if change.timestamps_only or (change.event == "updated" and all(delta.moves_a_time() for delta in deltas)):
             count.wasted += 1
 
     def on_observation(self, observation: Observation) -> None:
