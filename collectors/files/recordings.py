@@ -79,10 +79,10 @@ class _SyncMarkers:
         obj = seen.object
         if seen.event == "ADDED" and not self._has_header and self._predates(obj):
             seen.listed = True  # a watch begins by sending what already exists
-        if (spelling := (text(obj.get("apiVersion")), obj["kind"])) not in self._spellings:
+        if (spelling := (text(obj.get("apiVersion")), kind := obj["kind"])) not in self._spellings:
             self._spellings.add(spelling)
             self._expect(GroupKind.of(obj), seen.time)
-        if obj["kind"] == CRD.kind and not self._has_header:
+        if kind == CRD.kind and not self._has_header:
             self._expect(GroupKind(text(dig(obj, "spec", "group")), text(dig(obj, "spec", "names", "kind"))), seen.time)
         if seen.listed:
             self._listed_at = seen.time

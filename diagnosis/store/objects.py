@@ -89,6 +89,8 @@ class ObjectStore:
         self._decoded: SizedLru[TrackedObject, Json] = SizedLru(_DECODED_BYTES)
         self._unpacked: SizedLru[TrackedObject, None] = SizedLru(_UNPACKED_BYTES)
         self._exemplars: dict[GroupKind, bytes] = {}
+        self.by_uid = self._by_uid.get
+        self.drop_decoded = self._decoded.pop  # returns the object, if it was kept decoded
         self.definitions: dict[GroupKind, Definition] = {}
         self.api_versions: dict[GroupKind, str] = {}
 
@@ -104,9 +106,6 @@ class ObjectStore:
     def reference(self, key: ObjectKey) -> Json:
         """Also for an object that only a log names, with a group but no version."""
         return key.reference(self.api_versions.get(key.group_kind, f"{key.group}/" if key.group else ""))
-
-    def by_uid(self, uid: str) -> TrackedObject | None:
-        return self._by_uid.get(uid)
 
     def is_custom(self, kind: GroupKind) -> bool:
         """Without its CRD, by its group: those of built-in kinds have no dot, or end in `.k8s.io`."""
@@ -143,10 +142,6 @@ class ObjectStore:
 
     def keep_decoded(self, tracked: TrackedObject, obj: Json) -> None:
         self._decoded.put(tracked, obj, tracked.snapshot.size)
-
-    def drop_decoded(self, tracked: TrackedObject) -> Json | None:
-        """Returns the object, if it was kept decoded."""
-        return self._decoded.pop(tracked)
 
     def keep_unpacked(self, tracked: TrackedObject) -> None:
         """Call when it has a new body. Others are packed to make room."""

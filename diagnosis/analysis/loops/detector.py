@@ -60,11 +60,10 @@ class LoopDetector(Analyzer):
         return isinstance(source, CreationHistory) or any(map(self._classifier.is_fast, source.fields))
 
     def _review(self, source: Source) -> None:
-        kind = source.tracked.kind
         if isinstance(source, CreationHistory):
             suspects, rates = [Suspect(source)], [source.rate]
         else:
-            suspects = suspects_of(source, self.context.thresholds("volatile-field", kind)["period"])
+            suspects = suspects_of(source, source.fast_period)
             rates = [field.rate for field in source.fields]
         if oldest := max(rates, key=lambda rate: rate.count, default=None):
             wait = 0.0 if oldest.count <= _YOUNG else min(oldest.duration / 4, _LONGEST_REVIEW_SECONDS)

@@ -40,12 +40,12 @@ class Attribution(NamedTuple):
 
 class ObjectHistory:
     __slots__ = (
-        "attributions", "fields", "input_times", "is_healthy", "keeps_evidence", "last", "last_edit", "loop_key",
-        "looping_field", "outage_times", "review_at", "tracked", "writes",
+        "attributions", "fast_period", "fields", "input_times", "is_healthy", "keeps_evidence", "last", "last_edit",
+        "loop_key", "looping_field", "outage_times", "review_at", "tracked", "writes",
     )  # fmt: skip
 
-    def __init__(self, tracked: TrackedObject) -> None:
-        self.tracked = tracked
+    def __init__(self, tracked: TrackedObject, fast_period: float) -> None:
+        self.tracked, self.fast_period = tracked, fast_period
         self.fields: tuple[FieldHistory, ...] = ()  # usually one or two: a dict would take four times the room
         self.writes: tuple[Write, ...] = ()  # the latest, for evidence
         self.keeps_evidence = True
@@ -59,9 +59,7 @@ class ObjectHistory:
         self.outage_times: array[float] | None = None
         self.attributions: dict[float, Attribution] | None = None  # by the time of the write
 
-    def add(
-        self, change: Change, owner_edit: Edit | None, fast_period: float, context: Context, versions: RecentVersions
-    ) -> bool:
+    def add(self, change: Change, owner_edit: Edit | None, context: Context, versions: RecentVersions) -> bool:
         """Returns whether the write brought new input."""
         time = self.last = change.time
         own_edit, has_input, changed = self.last_edit, False, []
@@ -75,7 +73,7 @@ class ObjectHistory:
                     field.restart(time, edit.key)
                     self.review_at = 0.0
                 else:
-                    field.record(time, fast_period, context.coverage)
+                    field.record(time, self.fast_period, context.coverage)
             field.add_writers(each.writers)
             if not field.is_given:
                 self._add_value(field, each, change, versions)

@@ -89,11 +89,11 @@ class WriteHistory(Analyzer):
         context, tracked = self.context, change.tracked
         history = self.objects.get(tracked)
         if history is None:
-            history = self.objects[tracked] = ObjectHistory(tracked)
+            fast_period = context.thresholds("volatile-field", tracked.kind)["period"]
+            history = self.objects[tracked] = ObjectHistory(tracked, fast_period)
             self.by_namespace[tracked.key.namespace].setdefault(tracked.kind, set()).add(history)
         owner_edit = self._last_edit_above(tracked) if tracked.owner_uids else None
-        fast_period = context.thresholds("volatile-field", tracked.kind)["period"]
-        if history.add(change, owner_edit, fast_period, context, self._versions) and change.is_edit:
+        if history.add(change, owner_edit, context, self._versions) and change.is_edit:
             self._add_input(change)
         if change.time >= history.review_at:
             self.changed[history] = None
