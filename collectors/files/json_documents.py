@@ -45,9 +45,9 @@ def first_whole_line(head: str) -> Any:
 
 
 def _one_to_a_line(file: TextFile) -> Iterator[Document]:
-    lines, first = file.lines(), file.head[: -len(file.head.lstrip())].count("\n") + 1
-    shallow = SeenHashes(_SHAPES_KEPT)
-    for number, line in enumerate(lines, 1):
+    first, shallow = file.head[: -len(file.head.lstrip())].count("\n") + 1, SeenHashes(_SHAPES_KEPT)
+    lines = file.in_batches((number, line, shape_of_text(line)) for number, line in enumerate(file.lines(), 1))
+    for number, line, shape in lines:
         try:
             content = orjson.loads(line)
         except orjson.JSONDecodeError:
@@ -60,11 +60,11 @@ def _one_to_a_line(file: TextFile) -> Iterator[Document]:
                     file.note("skipped the first line, which is not whole")
                     continue
                 is_unfinished = not line.endswith("}") or "end of data" in error.msg
-                if line.startswith("{") and is_unfinished and not any(map(str.strip, lines)):
+                if line.startswith("{") and is_unfinished and not any(rest.strip() for _, rest, _ in lines):
                     file.note_cut(number)
                     return
                 raise _invalid(file, number, line, error) from None
-        if (shape := shape_of_text(line)) is None or shape not in shallow:
+        if shape is None or shape not in shallow:
             if _is_too_deep(content, line.encode()):
                 raise file.error(number, TOO_DEEP)
             if shape is not None:

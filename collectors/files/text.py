@@ -22,7 +22,7 @@ MAX_DEPTH = 200
 LARGE_DOCUMENT = 1 << 20  # past this, a document is measured before any more of it is parsed
 
 _HEAD = 64 << 10
-_BATCH_ITEMS, _BATCH_CHARACTERS = 64, 20 << 10  # decoded, a batch fits in a cache of 512 KB
+_BATCH_ITEMS, _BATCH_CHARACTERS = 64, 32 << 10  # decoded, a batch still fits in a CPU's cache
 _BUFFER = 256 << 10
 
 

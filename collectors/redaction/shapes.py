@@ -13,4 +13,6 @@ def shape_of_encoded(encoded: bytes) -> int:
 
 def shape_of_text(text: str) -> int | None:
     """For JSON as any program wrote it. None when it has an escape, whose digits may spell a letter."""
-    return None if "\\" in text and "\\u" in text else hash(text.encode().translate(_SAME_DIGITS))
+    if "\\" in text and "\\u" in text:
+        return None
+    return hash(text.encode("utf-8", "surrogatepass").translate(_SAME_DIGITS))
