@@ -11,7 +11,7 @@ from dashboard.live import invalidate
 from diagnosis.common.times import format_time, parse_time
 from tests.dashboard.sample_cluster import MARKUP, SampleCluster, every_page, object_id
 from tests.support.asgi_server import Server
-from tests.support.browser import DESKTOP, PHONE, chromium, open_page, serious_violations, settle, visit
+from tests.support.browser import DESKTOP, PHONE, open_page, serious_violations, settle, visit
 from tests.support.loopscope import store_scenario
 from tests.support.programs import wait_until
 
@@ -19,13 +19,6 @@ pytestmark = [
     pytest.mark.django_db(transaction=True),
     pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume"),
 ]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with pytest.MonkeyPatch.context() as patch, chromium() as browser:
-        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # the loop in this thread is Playwright's
-        yield browser
 
 
 @pytest.fixture

@@ -6,20 +6,13 @@ from playwright.sync_api import expect
 from dashboard.live import invalidate
 from tests.dashboard.sample_operators import store_an_upgrade
 from tests.support.asgi_server import Server
-from tests.support.browser import DESKTOP, PHONE, chromium, open_page, serious_violations, settle, visit
+from tests.support.browser import DESKTOP, PHONE, open_page, serious_violations, settle, visit
 from tests.support.loopscope import store_scenario
 
 pytestmark = [
     pytest.mark.django_db(transaction=True),
     pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume"),
 ]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with pytest.MonkeyPatch.context() as patch, chromium() as browser:
-        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # the loop in this thread is Playwright's
-        yield browser
 
 
 @pytest.fixture
