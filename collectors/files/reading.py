@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from collectors.logs.config import LogsConfig
 
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]]|\{\s*\Z)')
-_YAML_START = re.compile(r"""(?:[ \t]*(?:#.*|---.*|%YAML.*)?\n)*+[ \t]*(?:- +)?\{?["']?[A-Za-z][\w.-]*["']?:\s""")
+_YAML_START = re.compile(r"""(?>[ \t]*(?:#.*|---.*|%YAML.*)?\n)*+[ \t]*(?:- +)?\{?["']?[A-Za-z][\w.-]*["']?:\s""")
 _YAML_OBJECT = re.compile(r"""(?:^[ \t]*(?:- +)?|[{,] *)["']?(?:apiVersion|metadata)["']?:\s""", re.MULTILINE)
 _LOG_RECORD_START = re.compile(r'\s*\{"(?:level|ts|time|timestamp|@timestamp|severity|msg|log)":(?!.*"object":)')
 _LOG_KEYS = frozenset({"msg", "message", "log", "textPayload", "jsonPayload", "fields", "line"})

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-_EXCEPTION = re.compile(r"(?<![\w.$])(?:[a-z_]\w*+\.)++([A-Z][\w$]*+)(?:: (.*)|\s*$)")
+_EXCEPTION = re.compile(r"(?<![\w.$])(?>[a-z_]\w*+\.)++([A-Z][\w$]*+)(?:: (.*)|\s*$)")
 _FAILED_NODE = re.compile(r" - (\S.{0,300}?) -> (.*)")
 # Frames, and the source excerpt that Quarkus puts before a trace.
 _NO_MESSAGE = re.compile(r"\s+(?:at |\.\.\. \d|Suppressed: )|\s*(?:→\s*)?\d+(?:\s|$)|\s*Exception in \S+:\d+")

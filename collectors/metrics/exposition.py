@@ -10,8 +10,8 @@ from collectors.metrics.errors import ScrapeError
 SeriesValues: TypeAlias = dict[str, float]
 """One scrape: values by `name{labels}`. The labels are parsed only when a series is first seen."""
 
-_SAMPLE = re.compile(r'([\w:]++(?:[ \t]*\{(?:[^"}]++|"(?:[^"\\]++|\\.)*+")*+\})?+)[ \t]*(\S+)')
-_LABEL = re.compile(r'\b(\w++)[ \t]*=[ \t]*"((?:[^"\\]++|\\.)*+)"')
+_SAMPLE = re.compile(r'([\w:]++(?>[ \t]*\{(?>[^"}]++|"(?>[^"\\]++|\\.)*+")*+\})?+)[ \t]*(\S+)')
+_LABEL = re.compile(r'\b(\w++)[ \t]*=[ \t]*"((?>[^"\\]++|\\.)*+)"')
 _ESCAPE = re.compile(r"\\(.)")
 
 

@@ -23,13 +23,13 @@ _NAME_THEN_VALUE = re.compile(
 )
 _SCHEME = re.compile(r"(?:bearer|basic|token|api-?key|splunk|ssws|geniekey|negotiate|ntlm|bot|key) +", re.IGNORECASE)
 _QUOTED = re.compile(
-    r"""(?:[bru]|\[ ?|<<|\w+ value: )?(?:(\\+")(.*?)\1|"{3}((?s:.*?))"{3}|"((?:[^"\\\n]|\\.)*+)"|'([^'\n]*+)')"""
+    r"""(?:[bru]|\[ ?|<<|\w+ value: )?(?:(\\+")(.*?)\1|"{3}((?s:.*?))"{3}|"((?>[^"\\\n]|\\.)*+)"|'([^'\n]*+)')"""
 )
 _BLOCK_HEADER = re.compile(r"[|>][-+\d]{0,2}[ \t]*\r?\n(?=([ \t]+))")
 _ELEMENT_TEXT = re.compile(r"[^<\n]*?(?=(?:\]\]>)?\s*</)")
 # `;`, `,` and `&` end a value only where the next setting begins, or nothing follows.
-_WORD = re.compile(r"""(?:\{\{.*?\}\}|[^\s"'\\;,&]|\\(?![nrt"'])|[;,&]++(?![\w.-]+(?: \w+)?[=:]|[\s"']|\Z))*+""")
-_REST_OF_LINE = re.compile(r"(?:[^\s;,]|[;,](?! ?[\w.-]+ ?[=:]|\s*(?:\n|\Z))|[ \t]++(?![#\s]|\Z|[\w.-]+=))*+")
+_WORD = re.compile(r"""(?>\{\{.*?\}\}|[^\s"'\\;,&]|\\(?![nrt"'])|[;,&]++(?![\w.-]+(?: \w+)?[=:]|[\s"']|\Z))*+""")
+_REST_OF_LINE = re.compile(r"(?>[^\s;,]|[;,](?! ?[\w.-]+ ?[=:]|\s*(?:\n|\Z))|[ \t]++(?![#\s]|\Z|[\w.-]+=))*+")
 _LINE_START = re.compile(r"[ \t]*(?:[-#;] *|export |ENV |set )?")
 _LINE_END = re.compile(r"""["']?;?[ \t\r]*(?:#.*)?(?:\n|\Z)""")
 _FIRST_ARGUMENT = re.compile(r"""(?:\( ?["']|\{)$""")

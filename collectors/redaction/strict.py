@@ -26,7 +26,7 @@ _ENUM_FIELD = re.compile(
     r"^(?:kind|type|status|reason|phase|state|health|result|operation|operator|protocol|effect|fieldsType)$"
     r"|(?:Kind|Type|Status|Reason|Phase|State|Policy|Mode|/managed-by)$"
 )
-_ENUM = re.compile(r"(?:[a-z0-9.-]+/)?(?:[A-Za-z]{1,80}\d{0,3}[-_.:,]?){1,6}+")
+_ENUM = re.compile(r"(?:[a-z0-9.-]+/)?(?>[A-Za-z]{1,80}\d{0,3}[-_.:,]?){1,6}+")
 _VERSION_FIELD = re.compile(r"^image$|/version$")
 _VERSION = re.compile(r"[\w./:@+-]{1,300}")
 

@@ -15,7 +15,7 @@ from collectors.redaction.formats import FORMATS, Format
 from collectors.redaction.values import is_placeholder
 from diagnosis.kube.redacted import HASH
 
-_BASE64 = re.compile(r"(?<![\w+/])[A-Za-z0-9+/]{16,}+(?:(?<=[\w+/]{60})\s+[A-Za-z0-9+/]{4,}+(?![^\s=]))*+={0,2}")
+_BASE64 = re.compile(r"(?<![\w+/])[A-Za-z0-9+/]{16,}+(?>(?<=[\w+/]{60})\s+[A-Za-z0-9+/]{4,}+(?![^\s=]))*+={0,2}")
 _GZIP = b"\x1f\x8b"
 _MOST_UNZIPPED = 1 << 20
 

@@ -8,7 +8,7 @@ from collectors.logs.layouts.pairs import read_pairs
 
 _HEADER = re.compile(
     r"([IWEF])(\d\d)(\d\d) (\d\d:\d\d:\d\d\.\d+)\s+(?:\d+ )?[^\]]+\] "
-    r'(?:(?:([^\s"]+): )?"((?:[^"\\]++|\\.)*+)"(?=\s+[^\s=]+=|\s*$))?(.*)'
+    r'(?:(?:([^\s"]+): )?"((?>[^"\\]++|\\.)*+)"(?=\s+[^\s=]+=|\s*$))?(.*)'
 )
 _NAMED_MESSAGE = re.compile(r"([\w.-]+/[\w./-]+): (.*)")
 _LEVELS = {"I": "info", "W": "warn", "E": "error", "F": "fatal"}

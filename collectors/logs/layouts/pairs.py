@@ -6,7 +6,7 @@ import orjson
 
 from diagnosis.kube.objects import Json
 
-_QUOTED = r'"((?:[^"\\]++|\\.)*+)'
+_QUOTED = r'"((?>[^"\\]++|\\.)*+)'
 _PAIR = re.compile(rf'(?<!\S)(?:"([^"=]+)"|([^\s="]+))=(?:{_QUOTED}(?:"|$)|(\{{[^\s]*\}}|\S*))')
 _SPACED_PAIR = re.compile(rf'(?<!\S)()([\w./-]+)=(?:{_QUOTED}"(?!\S)|(.*?)(?=\s+[\w./-]+=|$))')
 _JSON_MEMBER = re.compile(rf'"([^"]{{1,100}})": ?(?:{_QUOTED}(?:"|$)|(-?\d[\d.e+]*))')

@@ -1,0 +1,28 @@
+"""Before Python 3.11.5, `(?:x)*+` keeps what its last, failed try consumed, and `(?>x)*+` does not.
+
+Debian 12 has 3.11.2. See https://github.com/python/cpython/issues/100061.
+"""
+
+import ast
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+POSSESSIVE_GROUP = re.compile(r"(?<!\\)\)(?:[*+?]|\{[\d,]+\})\+")
+
+
+def strings_in(*packages):
+    for path in (path for package in packages for path in (ROOT / package).rglob("*.py")):
+        if POSSESSIVE_GROUP.search(source := path.read_text()):
+            constants = (node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant))
+            yield from (each for each in constants if isinstance(each, str))
+
+
+def test_every_group_that_is_repeated_possessively_is_atomic(capsys):
+    strings = strings_in("alerts", "collectors", "dashboard", "diagnosis", "history", "loopscope")
+    patterns = list(filter(POSSESSIVE_GROUP.search, strings))
+    assert patterns
+    for pattern in patterns:
+        re.compile(pattern, re.DEBUG)
+        atomic = re.findall(r"^ *POSSESSIVE_REPEAT .*\n *ATOMIC_GROUP", capsys.readouterr().out, re.MULTILINE)
+        assert len(atomic) == len(POSSESSIVE_GROUP.findall(pattern)), pattern
