@@ -18,11 +18,19 @@ def strings_in(*packages):
             yield from (each for each in constants if isinstance(each, str))
 
 
-def test_every_group_that_is_repeated_possessively_is_atomic(capsys):
+def possessive_groups(pattern):
+    plain, opened = re.sub(r"\\.|\[(?:\\.|[^\]])*\]", "x", pattern), []
+    for bracket in re.finditer(r"[()]", plain):
+        if bracket[0] == "(":
+            opened.append(bracket.start())
+        else:
+            start = opened.pop()
+            if POSSESSIVE_GROUP.match(plain, bracket.start()):
+                yield plain[start : bracket.end()]
+
+
+def test_every_group_that_is_repeated_possessively_is_atomic():
     strings = strings_in("alerts", "collectors", "dashboard", "diagnosis", "history", "loopscope")
-    patterns = list(filter(POSSESSIVE_GROUP.search, strings))
-    assert patterns
-    for pattern in patterns:
-        re.compile(pattern, re.DEBUG)
-        atomic = re.findall(r"^ *POSSESSIVE_REPEAT .*\n *ATOMIC_GROUP", capsys.readouterr().out, re.MULTILINE)
-        assert len(atomic) == len(POSSESSIVE_GROUP.findall(pattern)), pattern
+    groups = [group for each in filter(POSSESSIVE_GROUP.search, strings) for group in possessive_groups(each)]
+    assert groups
+    assert [group for group in groups if not group.startswith("(?>")] == []

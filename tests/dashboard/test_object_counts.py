@@ -43,6 +43,7 @@ def test_a_large_cluster_is_counted_again_in_the_background_once_its_counts_are_
     add("d")
     with django_assert_num_queries(0):
         assert object_counts(None).objects == 3
-        monkeypatch.setattr("django.core.cache.backends.locmem.time", SimpleNamespace(time=lambda: time.time() + 20))
-        assert object_counts(None).objects == 3
+        with monkeypatch.context() as later:  # for one call: each would start a thread, which could outlast the test
+            later.setattr("django.core.cache.backends.locmem.time", SimpleNamespace(time=lambda: time.time() + 20))
+            assert object_counts(None).objects == 3
     wait_until(lambda: object_counts(None).objects == 4, "the new counts")
