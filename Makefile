@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP ?= $(BIN)/pip
 # Some tests wait for real servers, so on their own they need more workers than two cores.
 TEST_WORKERS ?= 3
 BY_FILE := --dist loadfile --durations 10
+# By default the files with the fewest tests come last, and those are the acceptance tests, which mostly wait.
+IN_ORDER := --no-loadscope-reorder
 
 .PHONY: run demo test test-postgresql test-slow operators conformance cases lint bench pins
 
@@ -13,10 +16,10 @@ demo: .venv/.installed
 	$(BIN)/loopscope demo $(ARGS)
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses $(TEST_WORKERS) $(BY_FILE) -m "not slow and not conformance" $(ARGS)
+	$(BIN)/pytest --numprocesses $(TEST_WORKERS) $(BY_FILE) $(IN_ORDER) -m "not slow and not conformance" $(ARGS)
 
 test-postgresql: .venv/.installed-dev
-	$(BIN)/python -m tests.support.on_postgresql --numprocesses 2 $(BY_FILE) -m "django_db and not slow" $(ARGS)
+	$(BIN)/python -m tests.support.on_postgresql --numprocesses $(TEST_WORKERS) $(BY_FILE) -m "django_db and not slow" $(ARGS)
 
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 3 $(BY_FILE) -m "slow and not conformance" $(ARGS)
@@ -49,9 +52,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	$(PIP) install --quiet --constraint constraints.txt --editable .
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(PIP) install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/.installed
