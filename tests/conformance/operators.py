@@ -2,15 +2,11 @@
 
 import os
 import sys
-import threading
 
 import httpx
 
 from tests.conformance.builds import OPERATORS, QUICK_JVM, go_operator, java_class_path
-from tests.support.controlplane import CRDS
 from tests.support.programs import Process, find_program, free_port, wait_until
-
-_INSTALLING = threading.Lock()
 
 
 def java_command(release, folder, **properties):
@@ -39,9 +35,7 @@ class Operator:
         self.process = None
         self.tally.touch()
         plane.api.post("/api/v1/namespaces", json={"metadata": {"name": namespace}})
-        with _INSTALLING:
-            if not plane.api.get(f"{CRDS}/{kind.lower()}s.{self.group}").is_success:
-                plane.install_crd(self.group, kind)
+        plane.install_crd(self.group, kind)
 
     @property
     def reconciles(self):

@@ -121,7 +121,7 @@ class ControlPlane:
         return self.create("/api/v1/namespaces", {"metadata": {"name": name}})
 
     def install_crd(self, group, kind, namespace="default"):
-        """Install a schemaless kind with the status subresource, and return the path of its objects."""
+        """Install a schemaless kind with the status subresource unless it is there, and return the path of its objects."""
         plural = f"{kind.lower()}s"
         version = {
             "name": "v1",
@@ -131,7 +131,8 @@ class ControlPlane:
             "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
         }
         spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]}
-        self.create(CRDS, {"metadata": {"name": f"{plural}.{group}"}, "spec": spec})
+        response = self.api.post(CRDS, json={"metadata": {"name": f"{plural}.{group}"}, "spec": spec})
+        assert response.is_success or response.json()["reason"] == "AlreadyExists", response.text
         path = f"/apis/{group}/v1/namespaces/{namespace}/{plural}"
         wait_until(lambda: self.api.get(path).is_success, f"{kind} to be served")
         return path
