@@ -19,7 +19,7 @@ test: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) $(BY_FILE) $(IN_ORDER) -m "not slow and not conformance" $(ARGS)
 
 test-postgresql: .venv/.installed-dev
-	$(BIN)/python -m tests.support.on_postgresql --numprocesses $(TEST_WORKERS) $(BY_FILE) -m "django_db and not slow" $(ARGS)
+	$(BIN)/python -m tests.support.on_postgresql --numprocesses 2 $(BY_FILE) -m "django_db and not slow" $(ARGS)
 
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 3 $(BY_FILE) -m "slow and not conformance" $(ARGS)

@@ -121,7 +121,7 @@ class ControlPlane:
         return self.create("/api/v1/namespaces", {"metadata": {"name": name}})
 
     def install_crd(self, group, kind, namespace="default"):
-        """Install a schemaless kind with the status subresource unless it is there, and return the path of its objects."""
+        """Install a schemaless kind with the status subresource, if it is new. Returns the path of its objects."""
         plural = f"{kind.lower()}s"
         version = {
             "name": "v1",
