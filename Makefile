@@ -4,7 +4,7 @@ PIP ?= $(BIN)/pip
 # Some tests wait for real servers, so on their own they need more workers than two cores.
 TEST_WORKERS ?= 3
 BY_FILE := --dist loadfile --durations 10
-# By default the files with the fewest tests come last, and those are the acceptance tests, which mostly wait.
+# The order is that of tests/conftest.py.
 IN_ORDER := --no-loadscope-reorder
 
 .PHONY: run demo test test-postgresql test-slow operators conformance cases lint bench pins

@@ -1,5 +1,6 @@
 import gc
 import os
+from collections import Counter
 
 import pytest
 from hypothesis import settings
@@ -9,6 +10,13 @@ from tests.support.controlplane import ControlPlane
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 gc.set_threshold(50_000)  # as in the product: by default, a tenth of the time goes to searching decoded JSON for cycles
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The largest files first, as xdist would have it, but for a few small ones that wait long and would end last."""
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.path.parent.name not in ("acceptance", "released"), -sizes[item.path], item.path))
 
 
 def pytest_collection_finish():
