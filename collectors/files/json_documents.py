@@ -11,13 +11,13 @@ import orjson
 from msgspec import Struct
 
 from collectors.files.text import LARGE_DOCUMENT, MAX_DEPTH, MAX_DOCUMENT_SIZE, BadFile, TextFile
+from collectors.redaction.masked_hashes import masked_hash_of_text
 from collectors.redaction.seen_hashes import SeenHashes
-from collectors.redaction.shapes import shape_of_text
 
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 TOO_LARGE = f"the document is larger than the limit of {MAX_DOCUMENT_SIZE >> 20} MiB; split it by kind or namespace"
 
-_SHAPES_KEPT = 1 << 14
+_SHALLOW_KEPT = 1 << 14
 _BLANK = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte order marks
 # Within a document, no bracket opens straight after one has closed. It is quickest to search by newlines.
 _BETWEEN_DOCUMENTS = re.compile(r"\n(?:(?<=[}\]\s]\n)[\s\ufeff]*+[{\[]|(?<=[}\]][{\[]\n))")
@@ -26,7 +26,7 @@ _BETWEEN_DOCUMENTS = re.compile(r"\n(?:(?<=[}\]\s]\n)[\s\ufeff]*+[{\[]|(?<=[}\]]
 class Document(Struct, frozen=True, gc=False):
     line: int  # that it starts on
     content: Any
-    shape: int | None = None  # of its text
+    masked_hash: int | None = None  # of its text
 
 
 def read_json(file: TextFile) -> Iterator[Document]:
@@ -45,9 +45,9 @@ def first_whole_line(head: str) -> Any:
 
 
 def _one_to_a_line(file: TextFile) -> Iterator[Document]:
-    first, shallow = file.head[: -len(file.head.lstrip())].count("\n") + 1, SeenHashes(_SHAPES_KEPT)
-    lines = file.in_batches((number, line, shape_of_text(line)) for number, line in enumerate(file.lines(), 1))
-    for number, line, shape in lines:
+    first, shallow = file.head[: -len(file.head.lstrip())].count("\n") + 1, SeenHashes(_SHALLOW_KEPT)
+    lines = file.in_batches((number, line, masked_hash_of_text(line)) for number, line in enumerate(file.lines(), 1))
+    for number, line, masked_hash in lines:
         try:
             content = orjson.loads(line)
         except orjson.JSONDecodeError:
@@ -64,12 +64,12 @@ def _one_to_a_line(file: TextFile) -> Iterator[Document]:
                     file.note_cut(number)
                     return
                 raise _invalid(file, number, line, error) from None
-        if shape is None or shape not in shallow:
+        if masked_hash is None or masked_hash not in shallow:
             if _is_too_deep(content, line.encode()):
                 raise file.error(number, TOO_DEEP)
-            if shape is not None:
-                shallow.add(shape)
-        yield Document(number, content, shape)
+            if masked_hash is not None:
+                shallow.add(masked_hash)
+        yield Document(number, content, masked_hash)
 
 
 def _spread_out(file: TextFile) -> Iterator[Document]:

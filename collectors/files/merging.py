@@ -20,12 +20,6 @@ class _WatchesEnded(Observation):
 
 def merge(streams: list[Iterator[Observation]]) -> Iterator[Observation]:
     """Drops each file's `End`. While other files go on past a recording's end, its kinds count as not watched."""
-    if len(streams) == 1:
-        return (Tick(each.time) if type(each) is End else each for each in streams[0])
-    return _merge(streams)
-
-
-def _merge(streams: list[Iterator[Observation]]) -> Iterator[Observation]:
     watched: list[dict[tuple[GroupKind, str], float]] = [{} for _ in streams]
     followed = [_follow(stream, position, watched[position]) for position, stream in enumerate(streams)]
     lost: list[WatchLost] = []

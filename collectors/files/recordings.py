@@ -44,7 +44,7 @@ def read_recording(file: TextFile, documents: Iterable[Document], redactor: Reda
                     continue
                 observation = event_seen(obj, observation.time, redactor)
             else:
-                redactor.redact(obj, document.shape)
+                redactor.redact(obj, document.masked_hash)
                 if supplied := marks.before_object(observation):
                     yield from supplied
         else:

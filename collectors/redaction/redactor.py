@@ -4,8 +4,8 @@ import orjson
 
 from collectors.redaction.credentials import CredentialRedactor
 from collectors.redaction.hashing import Hasher
+from collectors.redaction.masked_hashes import masked_hash_of_encoded
 from collectors.redaction.seen_hashes import SeenHashes
-from collectors.redaction.shapes import shape_of_encoded
 from collectors.redaction.strict import StrictRedactor
 from diagnosis.kube.objects import CRD, Json, mapping
 from diagnosis.kube.redacted import HASH_PREFIX
@@ -26,21 +26,21 @@ class Redactor:
         self._credentials = CredentialRedactor(hasher, self._clean)
         self._strict = StrictRedactor(hasher) if strict else None
 
-    def redact(self, obj: Json, shape: int | None = None) -> Json:
-        """Redact `obj` in place, and return it. The `shape` of the text that it was read from saves encoding it."""
+    def redact(self, obj: Json, masked_hash: int | None = None) -> Json:
+        """Redact `obj` in place, and return it. The `masked_hash` of its source text saves encoding it."""
         kind, metadata = obj.get("kind"), mapping(obj.get("metadata"))
         if kind == "Secret":
             self._credentials.redact_secret(obj)
         if kind == CRD.kind:  # a schema names fields, and has no values
             self._redact_sections(metadata, mapping(obj.get("spec")), ["conversion"])
         else:
-            if shape is None:
+            if masked_hash is None:
                 values = obj | {"metadata": (metadata.get("annotations"), metadata.get("labels"))}
-                shape = shape_of_encoded(orjson.dumps(values))
-            if shape not in self._clean:
+                masked_hash = masked_hash_of_encoded(orjson.dumps(values))
+            if masked_hash not in self._clean:
                 names = [name for name in obj if name not in _HEADER]
                 if not self._redact_sections(metadata, obj, names):
-                    self._clean.add(shape)
+                    self._clean.add(masked_hash)
         if self._strict:
             self._strict.redact({"metadata": metadata} if kind == CRD.kind else obj)
         return obj
@@ -85,7 +85,7 @@ class Redactor:
     def _redact_section(self, parent: Json, name: str) -> bool:
         """Whether it holds a hash."""
         content = orjson.dumps(parent[name])
-        if (fingerprint := hash((name, shape_of_encoded(content)))) in self._clean:
+        if (fingerprint := hash((name, masked_hash_of_encoded(content)))) in self._clean:
             return False
         parent |= self._credentials.redact({name: parent[name]})
         if orjson.dumps(parent[name]) != content or _HASH_PREFIX in content:

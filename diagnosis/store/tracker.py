@@ -164,7 +164,7 @@ class Tracker:
         new, template, before = seen.object, tracked.template, tracked.fingerprint
         if text(new.get("apiVersion")) != tracked.api_version or seen.partial != tracked.partial:
             return self._convert(tracked, seen, resource_version)
-        if _is_repeat(resource_version, tracked.resource_version, seen.listed):
+        if _is_repeat(resource_version, tracked.resource_version, listed=seen.listed):
             return None
         if self._restored and tracked.key in self._restored:
             self._restored.remove(tracked.key)
@@ -259,7 +259,7 @@ def _without_diff(
     return Change(time, event, is_write, tracked, *version, managers=managers, is_edit=created)
 
 
-def _is_repeat(version: str, known: str, listed: bool = False) -> bool:
+def _is_repeat(version: str, known: str, *, listed: bool = False) -> bool:
     """A resumed watch can repeat what we have. A list is believed even when older: etcd may have been restored."""
     if version > known and len(version) >= len(known):
         return False

@@ -98,11 +98,8 @@ class ObjectHistory:
             self.attributions = {each: attributions[each] for each in kept & attributions.keys()}
 
     def _field_for(self, change: Change, each: FieldChange, context: Context) -> tuple[FieldHistory, bool]:
-        path, change_type = each.path, each.change_type
-        for field in self.fields:
-            if field.path is path and field.identity[1] is change_type:  # paths are shared, and slow to hash
-                return field, False
         # Restamps count for the list, whichever condition they hit; and empty writes for the object.
+        path, change_type = each.path, each.change_type
         identity: Identity = (
             generalise(path) if change_type is ChangeType.RESTAMP else () if change_type is ChangeType.EMPTY else path,
             change_type,

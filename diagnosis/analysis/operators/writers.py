@@ -71,16 +71,12 @@ class SeenWriters(Analyzer):
         kind = change.tracked.kind
         if change.deltas:
             if change.deltas[-1].path[0] == "status":
-                written = self._status_written[kind]
                 for manager in change.writers[-1]:
-                    if manager not in written:
-                        self._add_writer(written, manager)
-                    written[manager] = change.time
+                    self._note_status_write(kind, manager, change.time)
         elif change.event == "created" and self._objects_read[kind] < _OBJECTS_READ and change.new.get("status"):
             self._objects_read[kind] += 1
             for manager in status_managers(change.new):
-                if manager not in self._status_written[kind]:
-                    self._add_writer(self._status_written[kind], manager)
+                self._note_status_write(kind, manager, self._status_written[kind].get(manager, 0.0))
 
     def on_observation(self, observation: Observation) -> None:
         if type(observation) is Audited and observation.code < 400:
@@ -114,8 +110,10 @@ class SeenWriters(Analyzer):
                 writers[kind].append(AuditedWriter(*request[2:]))
         return dict(writers)
 
-    def _add_writer(self, written: dict[str, float], manager: str) -> None:
-        self.revision += 1
-        if len(written) >= _MANAGERS_KEPT:
-            del written[min(written, key=written.__getitem__)]
-        written[manager] = 0.0
+    def _note_status_write(self, kind: GroupKind, manager: str, time: float) -> None:
+        written = self._status_written[kind]
+        if manager not in written:
+            self.revision += 1
+            if len(written) >= _MANAGERS_KEPT:
+                del written[min(written, key=written.__getitem__)]
+        written[manager] = time

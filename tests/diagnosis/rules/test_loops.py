@@ -488,10 +488,7 @@ def test_the_evidence_moves_on_to_other_objects_when_the_first_ones_stop_looping
     scenario = Scenario()
     widgets = [scenario.create(f"w{n}", **restamp(0, scenario.now)) for n in range(30)]
     for looping in (widgets, widgets[20:]):
-        for n in range(90):
-            scenario.wait(1)
-            for widget in looping:
-                scenario.write(widget, **restamp(n, scenario.now))
+        storm(scenario, looping, 90)
 
     (finding,) = scenario.findings
     shown = finding.evidence["diffs"]
